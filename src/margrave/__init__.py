@@ -1,0 +1,6 @@
+"""Support vector machines for data too large for LIBSVM."""
+
+import lazy_loader
+
+# The names are listed in __init__.pyi and imported on first use, so the command starts at once.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

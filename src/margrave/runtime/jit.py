@@ -1,0 +1,61 @@
+"""Compilation: lazy, cached on disk, and free of the GIL."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import hashlib
+import inspect
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numba
+from numba.core import event
+
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile `function` on its first call. It cannot be interrupted, so keep each call short."""
+    dispatcher: Any = numba.njit(**_OPTIONS)(function)
+    with contextlib.suppress(RuntimeError):  # no writable folder: compile in every process
+        dispatcher.enable_caching()
+        # Numba watches the function's own file alone, and would miss a change in one it calls.
+        dispatcher._cache._cache_file._source_stamp = _fingerprint(sys.modules[function.__module__])
+    return dispatcher
+
+
+def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A helper of compiled functions, which Python itself never calls."""
+    return numba.njit(**_OPTIONS, no_cpython_wrapper=True, forceinline=True)(function)
+
+
+@functools.cache
+def _fingerprint(module: ModuleType) -> bytes:
+    """A digest of the module's source and of all the source it imports from its own package."""
+    package = module.__name__.partition(".")[0] + "."
+    imported = {inspect.getmodule(value) for value in list(vars(module).values())} - {module}
+    ours = [other for other in imported if other and other.__name__.startswith(package)]
+    parts = [Path(inspect.getfile(module)).read_bytes(), *sorted(map(_fingerprint, ours))]
+    return hashlib.sha256(b"".join(parts)).digest()
+
+
+class _CompileNotice(event.Listener):
+    """Explains the one slow start to whoever is watching a terminal."""
+
+    told = False
+
+    def on_start(self, started: event.Event) -> None:
+        ours = started.data["dispatcher"].__module__.startswith("margrave.")
+        if ours and not self.told and sys.stderr and sys.stderr.isatty():
+            self.told = True
+            print("margrave: compiling for this processor (first use only) ...", file=sys.stderr)
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

@@ -1,0 +1,147 @@
+"""One fit or prediction in flight: its threads, its deadline and its progress line.
+
+A job owns its threads and ends them when it ends, so nothing outlives a Ctrl-C or crosses a fork.
+Code at any depth reaches the job through the functions of this module.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+from margrave.runtime.progress import Progress
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Work is counted in multiply-adds of scalar speed: about a nanosecond each.
+_LEAST_SHARED_WORK = 2e5  # below this, waking another thread costs more than it saves
+_MOST_WORK_PER_CALL = 3e7  # keeps Ctrl-C prompt
+
+
+class Job:
+    """The state of the innermost `running` block."""
+
+    def __init__(self, n_jobs: int | None, deadline: float, progress: Progress | None) -> None:
+        self.n_jobs, self.deadline, self.progress = n_jobs, deadline, progress
+        self.abandoned = False
+        self._pool: ThreadPoolExecutor | None = None
+
+    @functools.cached_property
+    def threads(self) -> int:
+        if self.n_jobs is not None and self.n_jobs > 0:
+            return self.n_jobs
+        return max(1, available_cores() + 1 + (self.n_jobs or -1))
+
+    @property
+    def pool(self) -> ThreadPoolExecutor:
+        if self._pool is None:
+            self._pool = ThreadPoolExecutor(self.threads, "margrave", _current.set, (self,))
+        return self._pool
+
+    def close(self) -> None:
+        self.abandoned = True
+        if self._pool is not None:
+            self._pool.shutdown(cancel_futures=True)
+        if self.progress is not None:
+            self.progress.close()
+
+
+_current: ContextVar[Job | None] = ContextVar("margrave_job", default=None)
+
+
+@contextmanager
+def running(
+    n_jobs: int | None = None, max_time: float | None = None, verbose: bool | int = False
+) -> Iterator[None]:
+    """Run the block as a job. Inside another job it joins that one, whose settings hold."""
+    if _current.get() is not None:
+        yield
+        return
+    deadline = math.inf if max_time is None else time.monotonic() + max_time
+    job = Job(n_jobs, deadline, Progress() if verbose else None)
+    token = _current.set(job)
+    try:
+        yield
+    finally:
+        _current.reset(token)
+        job.close()
+
+
+def available_cores() -> int:
+    """The cores left by affinity, container quota, and the share that joblib gives its workers."""
+    from joblib import cpu_count
+
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    return min(cpu_count(), int(share)) if share.isdigit() and int(share) else cpu_count()
+
+
+def time_left() -> float:
+    """Seconds to the deadline. Long loops ask often, which also lets an abandoned job unwind."""
+    job = _current.get()
+    if job is None:
+        return math.inf
+    if job.abandoned:
+        raise CancelledError
+    return job.deadline - time.monotonic()
+
+
+def report(phase: str, **figures: float) -> None:
+    """Show the phase and its figures, if the job is verbose."""
+    job = _current.get()
+    if job is not None and job.progress is not None:
+        job.progress.show(phase, figures)
+
+
+def side_by_side(task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Run whole tasks, such as class pairs, at once. Idle threads help with the last ones."""
+    job = _current.get()
+    if job is None or len(items) < 2 or job.threads == 1:
+        return [task(item) for item in items]
+    if threading.current_thread().name.startswith("margrave"):
+        return _share(job, task, items)  # a worker that only waited could starve the pool
+    return list(job.pool.map(task, items))
+
+
+def in_slices(
+    task: Callable[[slice], Result], count: int, cost: float, step: int = 1
+) -> list[Result]:
+    """Cover `range(count)` by calls of `task`, on all threads when that pays.
+
+    An item takes about `cost` nanoseconds, and every cut is a multiple of `step`. The cuts do not
+    depend on the number of threads, so neither do sums over the results.
+    """
+    work = count * cost
+    if work < _LEAST_SHARED_WORK:
+        return [task(slice(0, count))]
+    pieces = max(work / _MOST_WORK_PER_CALL, 2 ** math.ceil(math.log(work / 1e5, 4)))
+    size = step * math.ceil(count / pieces / step)
+    parts = [slice(start, min(start + size, count)) for start in range(0, count, size)]
+    return _share(_current.get(), task, parts)
+
+
+def _share(job: Job | None, task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Work through the items on this thread, and on any other that is or becomes idle."""
+    results: dict[int, Result] = {}
+    waiting = iter(list(enumerate(items)))
+
+    def drain() -> None:
+        for index, item in waiting:
+            time_left()
+            results[index] = task(item)
+
+    extra = 0 if job is None else min(job.threads, len(items)) - 1
+    helpers = [job.pool.submit(drain) for _ in range(extra) if job is not None]
+    drain()
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
+    return [results[index] for index in range(len(items))]
