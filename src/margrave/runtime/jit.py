@@ -15,12 +15,12 @@ from typing import Any
 import numba
 from numba.core import event
 
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_jit: Any = functools.partial(numba.njit, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile `function` on its first call. It cannot be interrupted, so keep each call short."""
-    dispatcher: Any = numba.njit(**_OPTIONS)(function)
+    dispatcher = _jit(function)
     with contextlib.suppress(RuntimeError):  # no writable folder: compile in every process
         dispatcher.enable_caching()
         # Numba watches the function's own file alone, and would miss a change in one it calls.
@@ -29,8 +29,11 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A helper of compiled functions, which Python itself never calls."""
-    return numba.njit(**_OPTIONS, no_cpython_wrapper=True, forceinline=True)(function)
+    """A helper that only compiled functions call. It cannot allocate or return an array.
+
+    In exchange it counts no references, which threads that share an array would fight over.
+    """
+    return _jit(function, no_cpython_wrapper=True, forceinline=True, _nrt=False)
 
 
 @functools.cache

@@ -1,0 +1,94 @@
+"""The operator of the built-in kernels: values are computed afresh, which beats fetching them."""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from margrave.kernels import tiles
+from margrave.kernels.kernel import Kernel, error_scales
+from margrave.kernels.operator import ROUNDOFF, Operator
+from margrave.kernels.points import Points
+from margrave.runtime.arrays import Floats, Indices, Precision
+from margrave.runtime.job import in_slices
+from margrave.runtime.memory import aligned
+from margrave.runtime.simd import padded
+
+_FLOAT32_RANGE = 1e12  # of any one factor, so that no product overflows or turns denormal
+_PACKING = 50  # putting a row in a panel costs as much as this many kernel values
+
+
+class Computed(Operator):
+    """K[i, j] = kernel(left[i], right[j]), for two sets of points in one frame."""
+
+    def __init__(self, kernel: Kernel, left: Points, right: Points) -> None:
+        self.left, self.right = left, right
+        self.shape = len(left), len(right)
+        self.formula = kernel.formula(right.largest_square)
+        self.cost = 0.06 + 0.012 * right.mean_entries
+        if self.formula.kind == tiles.POWER:
+            largest = max(left.largest_square, right.largest_square)
+            base = self.formula.scale * largest + abs(self.formula.shift)
+            if base > 1 and math.log10(base) * self.formula.degree > 150:
+                raise ValueError(
+                    f"The {kernel.name} kernel overflows on these rows: its values would exceed "
+                    "1e150. Scale the features."
+                )
+
+    def block(self, rows: Indices, columns: Indices, dtype: Precision = np.float64) -> Floats:
+        out = aligned(len(columns), padded(len(rows), dtype), dtype)
+        left, right = self.left.side(dtype), self.right.side(dtype)
+
+        def write(part: slice) -> None:
+            panel = tiles.new_panel(left)
+            tiles.write_block(
+                self.formula, left, rows[part], right, columns, panel, out, part.start
+            )
+
+        in_slices(write, len(rows), self._row_cost(columns, dtype), padded(1, dtype))
+        return out[:, : len(rows)].T
+
+    def apply_segments(
+        self, rows: Indices, columns: Indices, coef: Floats, cuts: Indices, dtype: Precision
+    ) -> Floats:
+        out = np.zeros((len(cuts) - 1, len(coef), padded(len(rows), dtype)))
+        left, right = self.left.side(dtype), self.right.side(dtype)
+        coef = np.array(coef, dtype, order="C")
+
+        def add(part: slice) -> None:
+            panel = tiles.new_panel(left)
+            tiles.weighted_sums(
+                self.formula, left, rows[part], right, columns, coef, cuts, panel, out, part.start
+            )
+
+        in_slices(add, len(rows), self._row_cost(columns, dtype), padded(1, dtype))
+        return out[:, :, : len(rows)]
+
+    def rounding(self, columns: Indices, coef: Floats, dtype: Precision) -> float:
+        row_scale, column_scales = self._error_scales
+        terms = coef * column_scales[columns]
+        size = math.sqrt(np.einsum("i,i", terms, terms))
+        if dtype is np.float32 and not (self._suits_float32 and _in_range(size)):
+            return math.inf
+        return ROUNDOFF[dtype] * row_scale * size
+
+    def _row_cost(self, columns: Indices, dtype: Precision) -> float:
+        return (len(columns) + _PACKING) * self.cost * (1 if dtype is np.float32 else 2.5)
+
+    @cached_property
+    def _error_scales(self) -> tuple[float, Floats]:
+        terms = self.right.mean_entries
+        (row_scale,), _ = error_scales(self.formula, np.array([self.left.largest_square]), terms)
+        return float(row_scale), error_scales(self.formula, self.right.squares, terms)[1]
+
+    @cached_property
+    def _suits_float32(self) -> bool:
+        sizes = self.left.largest_square, self.right.largest_square, self._error_scales[0] ** 2
+        distant = self.formula.kind == tiles.DISTANT_GAUSSIAN
+        return not distant and all(map(_in_range, (self.formula.scale, *sizes)))
+
+
+def _in_range(size: float) -> bool:
+    return size == 0 or 1 / _FLOAT32_RANGE < size < _FLOAT32_RANGE

@@ -1,0 +1,46 @@
+"""What the layers above may ask of a kernel matrix, however its values come about."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from margrave.runtime.arrays import Floats, Indices, Precision
+
+ROUNDOFF: dict[Precision, float] = {np.float32: 2.0**-24, np.float64: 2.0**-53}
+SAFETY = 10  # a typical rounding error times this is taken as its bound
+
+
+class Operator(ABC):
+    """A kernel matrix K that is never held whole. Rows and columns are chosen by index."""
+
+    shape: tuple[int, int]
+    cost: float  # roughly, nanoseconds per value
+
+    @abstractmethod
+    def block(self, rows: Indices, columns: Indices, dtype: Precision = np.float64) -> Floats:
+        """K[rows][:, columns], with each column contiguous."""
+
+    @abstractmethod
+    def apply_segments(
+        self, rows: Indices, columns: Indices, coef: Floats, cuts: Indices, dtype: Precision
+    ) -> Floats:
+        """Many sums from one pass over the values, as float64 of shape (segments, outputs, rows).
+
+        Element [s, o] is K[rows][:, columns[a:b]] @ coef[o, a:b], for a, b = cuts[s], cuts[s + 1].
+        """
+
+    @abstractmethod
+    def rounding(self, columns: Indices, coef: Floats, dtype: Precision) -> float:
+        """The typical error of `apply` on the worst row; infinite if `dtype` cannot serve.
+
+        The errors of single terms are taken as independent, so they add in squares.
+        """
+
+    def apply(
+        self, rows: Indices, columns: Indices, coef: Floats, dtype: Precision = np.float64
+    ) -> Floats:
+        """K[rows][:, columns] @ coef, as float64, from kernel values computed in `dtype`."""
+        cuts = np.array([0, len(columns)])
+        return self.apply_segments(rows, columns, coef[None], cuts, dtype)[0, 0]
