@@ -1,0 +1,88 @@
+"""Solving one working set, by the cheapest method that can."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from margrave.kernels import Operator
+from margrave.runtime.arrays import Floats, Precision
+from margrave.runtime.job import time_left
+from margrave.runtime.simd import padded
+from margrave.solver.pivoting import empty_basis, pivot
+from margrave.solver.smo import smo
+from margrave.solver.variables import Variables
+
+# Work is counted in multiply-adds, never in seconds, so that every run makes the same choices.
+_SMO_STEP_WORK = 1.5  # per variable of the block
+_WORK_PER_CALL = 3e8  # keeps Ctrl-C prompt
+
+
+class BlockSolver:
+    """SMO in float32 while that is accurate enough, then in float64; pivoting where SMO crawls."""
+
+    def __init__(self, kernel: Operator, max_steps: float) -> None:
+        self.kernel, self.max_steps, self.steps = kernel, max_steps, 0
+        self._precision: Precision = np.float32
+        self._pivoting_work: float | None = None  # of its last use
+
+    def solve(self, block: Variables, tol: float) -> Floats:
+        """Coefficients that bring the block's gap down to `tol`, or as near as the limits allow."""
+        gap = block.extremes().gap
+        if self.kernel.rounding(block.rows[:1], np.ones(1), self._precision) == np.inf:
+            self._precision = np.float64
+        trial = block._replace(coef=block.coef.copy(), residual=block.residual.copy())
+        K = self._columns(block, self._precision)
+        finished = self._smo(K, trial, tol)
+        if self._precision is np.float32:
+            change = trial.coef - block.coef
+            if not self.kernel.rounding(block.rows, change, np.float32) < gap:
+                self._precision = np.float64  # the steps were steered by rounding error
+                return self.solve(block, tol)
+            if not finished:
+                K = self._columns(block, np.float64)
+                trial.residual[:] = block.residual - np.einsum("j,ji", change, K[:, : block.size])
+        if not finished:
+            self._pivot(K, trial, tol)
+        return trial.coef
+
+    def _columns(self, block: Variables, dtype: Precision) -> Floats:
+        rows = np.resize(block.rows, padded(block.size, dtype))
+        return self.kernel.block(rows, block.rows, dtype).T
+
+    def _smo(self, K: Floats, block: Variables, tol: float) -> bool:
+        """Run until done, or until it has cost as much as pivoting would. Return False for that."""
+        step_work, work = _SMO_STEP_WORK * K.shape[1], 0.0
+        while work < (budget := self._expected_pivoting_work(block, step_work)):
+            allowed = self._allow(min(budget - work, _WORK_PER_CALL) / step_work)
+            extremes = block.extremes()
+            if extremes.gap <= tol:
+                return True
+            steps = smo(K, block, extremes, tol, allowed)
+            self.steps += steps
+            work += steps * step_work
+            if steps < allowed or self._must_stop():
+                return True
+        return False
+
+    def _expected_pivoting_work(self, block: Variables, step_work: float) -> float:
+        free = float(np.count_nonzero(block.free()))
+        setup = 10 * (block.size + 200) * step_work
+        guess = 5 * setup + free * free * (block.size + free)
+        return guess if self._pivoting_work is None else setup + self._pivoting_work
+
+    def _pivot(self, K: Floats, block: Variables, tol: float) -> None:
+        basis, self._pivoting_work = empty_basis(K, block), 0.0
+        patience = 50 * (block.size + 20)  # far more than it needs, unless ties make it cycle
+        while True:
+            steps, work = pivot(K, block, basis, tol, self._allow(patience), _WORK_PER_CALL)
+            self.steps += steps
+            self._pivoting_work += work
+            patience -= steps
+            if work < _WORK_PER_CALL or self._must_stop():
+                return
+
+    def _allow(self, steps: float) -> int:
+        return int(min(np.ceil(steps), self.max_steps - self.steps))
+
+    def _must_stop(self) -> bool:
+        return self.steps >= self.max_steps or time_left() <= 0

@@ -1,0 +1,115 @@
+"""The outer loop: shrink to the variables in play, solve a block, update the residuals."""
+
+from __future__ import annotations
+
+import math
+import time
+
+import numpy as np
+
+from margrave.kernels import Operator
+from margrave.runtime.arrays import Floats, Indices, Precision
+from margrave.runtime.job import report, time_left
+from margrave.solver import working_set
+from margrave.solver.block import BlockSolver
+from margrave.solver.problem import Settings, Status
+from margrave.solver.variables import Variables
+
+BLOCK = 1024  # variables in a working set: its float32 block stays in the processor's cache
+WHOLE = 1536  # up to this many are solved as one block
+
+
+class Descent:
+    """Lowers the objective, and keeps account of the rounding error and the limits on the way."""
+
+    def __init__(self, kernel: Operator, settings: Settings, size: int) -> None:
+        self.kernel, self.settings, self.size = kernel, settings, size
+        self.blocks = BlockSolver(kernel, settings.max_steps)
+        self.status: Status | None = None  # set when a limit is met
+        self.drift = 0.0  # the typical error that updates have put into the residuals
+        self.support = 0
+        self._values, self._seconds = 1, 0.0
+        self._gain = self._gain_at_check = 0.0
+        self._rounds = 0
+
+    def run(self, variables: Variables, tol: float, outermost: bool = False) -> None:
+        """Improve `variables` in place until their gap is under `tol`, or a limit is met.
+
+        The outermost call also returns once the gap is lost in the drift.
+        """
+        kept = np.empty(0, np.intp)
+        while self.status is None:
+            extremes = variables.extremes()
+            gap = extremes.gap
+            if gap <= max(tol, self.drift * outermost):
+                return
+            report("solving", gap=gap, support_vectors=self.support)
+            if variables.size <= WHOLE:
+                self._move(variables, np.arange(variables.size), max(0.9 * tol, gap / 1e4), gap)
+                continue
+            playing = working_set.in_play(variables, extremes)
+            if self.settings.shrinking and np.count_nonzero(playing) < 0.6 * variables.size:
+                self._shrink(variables, playing, max(tol, gap / 30), gap)
+                continue
+            chosen = working_set.choose(variables, kept, BLOCK)
+            self._move(variables, chosen, max(tol / 2, gap / 10), gap)
+            # Newly freed variables stay a round, or successive blocks would undo each other.
+            newcomers = np.setdiff1d(chosen, kept, assume_unique=True)
+            kept = newcomers[variables.take(newcomers).free()][: BLOCK // 2]
+
+    def product(self, rows: Indices, columns: Indices, coef: Floats, slack: float) -> Floats:
+        """K[rows][:, columns] @ coef, in float32 if its error would be within `slack`."""
+        used = np.flatnonzero(coef)
+        if len(used) == 0 or len(rows) == 0:
+            return np.zeros(len(rows))
+        columns, coef = columns[used], coef[used]
+        dtype: Precision = np.float32
+        if not (error := self.kernel.rounding(columns, coef, dtype)) <= slack:
+            dtype = np.float64
+            error = self.kernel.rounding(columns, coef, dtype)
+        started = time.monotonic()
+        product = self.kernel.apply(rows, columns, coef, dtype)
+        self._seconds += time.monotonic() - started
+        self._values += len(rows) * len(columns)
+        self.drift = math.hypot(self.drift, error)
+        return product
+
+    def _shrink(self, variables: Variables, playing: Floats, tol: float, gap: float) -> None:
+        """Descend on the variables in play alone; the idle ones then catch up in one pass."""
+        active, idle = np.flatnonzero(playing), np.flatnonzero(~playing)
+        part = variables.take(active)
+        self.run(part, tol)
+        change = part.coef - variables.coef[active]
+        variables.residual[idle] -= self.product(variables.rows[idle], part.rows, change, gap / 10)
+        variables.put(active, part)
+
+    def _move(self, variables: Variables, chosen: Indices, tol: float, gap: float) -> None:
+        """Solve for the chosen variables with the others fixed."""
+        block = variables.take(chosen)
+        resolution = self.kernel.rounding(block.rows, block.coef, np.float64)
+        resolution += np.spacing(np.abs(block.residual).max())
+        if gap <= resolution:
+            self.status = Status.PRECISION_LIMIT
+            return
+        coef = self.blocks.solve(block, max(tol, resolution / 2))
+        change = coef - block.coef
+        variables.coef[chosen] = coef
+        variables.residual[:] -= self.product(variables.rows, block.rows, change, gap / 10)
+        self.support += int(np.count_nonzero(coef) - np.count_nonzero(block.coef))
+        self._gain += np.einsum("i,i", change, block.residual + variables.residual[chosen]) / 2
+        self._check_limits(moved=bool(change.any()))
+
+    def _check_limits(self, moved: bool) -> None:
+        self._rounds += 1
+        # Stopping takes up to two more passes over the rows: to catch up, and to certify.
+        stopping = 2 * self.size * self.support * self._seconds / self._values
+        if self.blocks.steps >= self.settings.max_steps:
+            self.status = Status.STEP_LIMIT
+        elif time_left() <= stopping:
+            self.status = Status.TIME_LIMIT
+        elif not moved:
+            self.status = Status.PRECISION_LIMIT
+        elif self._rounds % (500 + self.size // 20) == 0:
+            if self._gain <= self._gain_at_check * (1 + 1e-14):
+                self.status = Status.STALLED
+            self._gain_at_check = self._gain

@@ -1,0 +1,71 @@
+"""The solver's state, for all of a problem's variables or for a subset of them."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from margrave.runtime.arrays import Floats, Indices
+from margrave.runtime.jit import compiled, inlined
+
+
+class Variables(NamedTuple):
+    """Raising a coefficient lowers the objective at the rate of its residual, target - K @ coef.
+
+    So the point is optimal when, in every group, no variable that can rise has a higher residual
+    than one that can fall.
+    """
+
+    rows: Indices
+    coef: Floats
+    residual: Floats
+    lower: Floats
+    upper: Floats
+    group: NDArray[np.int8]
+    groups: int
+
+    @property
+    def size(self) -> int:
+        return len(self.rows)
+
+    def take(self, chosen: Indices) -> Variables:
+        rows, coef, residual, lower, upper, group = (array[chosen] for array in self[:-1])
+        return Variables(rows, coef, residual, lower, upper, group, self.groups)
+
+    def put(self, chosen: Indices, part: Variables) -> None:
+        self.coef[chosen], self.residual[chosen] = part.coef, part.residual
+
+    def free(self) -> NDArray[np.bool_]:
+        return (self.coef > self.lower) & (self.coef < self.upper)
+
+    def extremes(self) -> Extremes:
+        tops, bottoms = np.empty(self.groups), np.empty(self.groups)
+        return Extremes(tops, bottoms, _scan(self, tops, bottoms))
+
+
+class Extremes(NamedTuple):
+    tops: Floats  # by group, the highest residual of a variable that can rise
+    bottoms: Floats  # and the lowest of one that can fall
+    gap: float  # the KKT gap: the most that a top exceeds its bottom
+
+
+@inlined
+def find_extremes(variables: Variables, tops: Floats, bottoms: Floats) -> float:
+    _, coef, residual, lower, upper, group, groups = variables
+    gap = 0.0
+    for number in range(groups):
+        top, bottom = -np.inf, np.inf
+        for i in range(len(coef)):
+            if (residual[i] > top) & (coef[i] < upper[i]) & (group[i] == number):
+                top = residual[i]
+            if (residual[i] < bottom) & (coef[i] > lower[i]) & (group[i] == number):
+                bottom = residual[i]
+        tops[number], bottoms[number], gap = top, bottom, max(gap, top - bottom)
+    return gap
+
+
+@compiled
+def _scan(variables: Variables, tops: Floats, bottoms: Floats) -> float:
+    return find_extremes(variables, tops, bottoms)
