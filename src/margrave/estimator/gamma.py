@@ -1,0 +1,70 @@
+"""The kernel's parameters, and the meaning of `gamma="scale"`."""
+
+from __future__ import annotations
+
+import warnings
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from margrave.kernels import Kernel
+from margrave.kernels.rows import column_moments
+from margrave.runtime.arrays import Floats, Indices, Matrix
+
+KERNEL_CONSTRAINTS: dict[str, list[Any]] = {
+    "kernel": [StrOptions({"linear", "poly", "rbf", "sigmoid"})],
+    "gamma": [StrOptions({"scale", "auto"}), Interval(Real, 0, None, closed="left")],
+    "degree": [Interval(Integral, 0, None, closed="left")],
+    "coef0": [Interval(Real, None, None, closed="neither")],
+}
+
+_SWAMPING = 1e4  # a ratio of variances at which the smaller no longer shows in the kernel
+
+
+def resolve_kernel(estimator: Any, X: Matrix, chosen: Indices, weights: Floats) -> Kernel:
+    """The built-in kernel that the estimator's parameters mean on the chosen, weighted rows."""
+    gamma = estimator.gamma
+    if estimator.kernel == "linear":
+        return Kernel("linear")
+    if gamma == "auto":
+        gamma = 1 / X.shape[1]
+    elif gamma == "scale":
+        gamma = _scale_gamma(X, chosen, weights, getattr(estimator, "feature_names_in_", None))
+    return Kernel(estimator.kernel, float(gamma), int(estimator.degree), float(estimator.coef0))
+
+
+def _scale_gamma(X: Matrix, chosen: Indices, weights: Floats, names: Any) -> float:
+    """1 / (n_features * X.var()), with each row counted by its weight."""
+    means, variances = column_moments(X, chosen, weights)
+    with np.errstate(over="ignore", invalid="ignore"):
+        spread = float(variances.sum() + np.square(means - means.sum() / len(means)).sum())
+    if spread == 0 and X[chosen].max() == X[chosen].min():
+        return 1.0
+    if not 1e-290 < spread < 1e290:
+        size = (
+            "small that their squares underflow"
+            if spread < 1
+            else "large that their squares overflow"
+        )
+        raise ValueError(f"X holds values so {size}. Scale the features.")
+    if (column := _swamping_column(means, variances, spread)) is not None:
+        name = column if names is None else repr(names[column])
+        warnings.warn(
+            f"Feature column {name} is so large, or so far from the others, that it alone sets "
+            "gamma='scale', and the kernel cannot see the rest. Scale the features, for example "
+            "with StandardScaler.",
+            stacklevel=2,
+        )
+    return 1 / spread
+
+
+def _swamping_column(means: Floats, variances: Floats, spread: float) -> int | None:
+    """The largest column, if most of the columns that vary add next to nothing to the spread."""
+    varying = np.sort(variances[variances > 0])
+    # Only a cliff counts: a long thin tail, as in text, is sound. Offsets come after the last.
+    below, above = np.cumsum(varying), np.append(varying[1:], spread)
+    half = (len(varying) - 1) // 2
+    swamped = (below * _SWAMPING < above)[half:].any()
+    return int(np.argmax(variances + means**2)) if swamped else None

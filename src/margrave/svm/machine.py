@@ -1,0 +1,209 @@
+"""What the five kernel machines share: from input to operator, and from solution to model."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import Tags
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from margrave.estimator.base import Estimator, derived
+from margrave.estimator.gamma import KERNEL_CONSTRAINTS, resolve_kernel
+from margrave.estimator.inputs import check_features
+from margrave.kernels import Basis, Called, Kernel, Operator, Precomputed
+from margrave.kernels.supplied import length, take
+from margrave.runtime.arrays import Floats, Indices
+from margrave.solver import Settings, Status
+from margrave.svm.convergence import judge
+from margrave.svm.exchange import from_solution, to_sklearn
+from margrave.svm.expansion import Expansion, KernelSpec
+from margrave.svm.training_set import TrainingSet
+
+
+class Gram(NamedTuple):
+    """The kernel matrix of a training set."""
+
+    operator: Operator
+    rows: Indices  # the operator's row for each point
+    kernel: KernelSpec
+    origin: Floats | None  # where a linear kernel measures from
+
+
+class Outcome(NamedTuple):
+    """One solved problem: f(x) = sum(coef * k(x, row)) + intercept over the caller's rows."""
+
+    rows: Indices
+    coef: Floats
+    intercept: float
+    gap: float
+    steps: int
+    status: Status
+
+
+class KernelMachine(Estimator):
+    """A model that is a weighted sum of kernel values at its support vectors."""
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **Estimator._parameter_constraints,
+        **KERNEL_CONSTRAINTS,
+        "kernel": [StrOptions({"linear", "poly", "rbf", "sigmoid", "precomputed"}), callable],
+        "C": [Interval(Real, 0, None, closed="right")],
+        "nu": [Interval(Real, 0, 1, closed="right")],
+        "epsilon": [Interval(Real, 0, None, closed="left")],
+        "tol": [Interval(Real, 0, None, closed="neither")],
+        "cache_size": [Interval(Real, 0, None, closed="neither")],
+        "max_iter": [Interval(Integral, -1, None, closed="left")],
+        "shrinking": ["boolean"],
+        "warm_start": ["boolean"],
+    }
+    # Coefficients that sum to zero make a linear kernel the same from any origin.
+    _sums_to_zero: ClassVar[bool] = True
+    n_iter_: Any  # a number for each problem solved, as in scikit-learn
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        tags.input_tags.sparse = self.kernel != "precomputed"
+        return tags
+
+    @property
+    def dual_coef_(self) -> Any:
+        """The support vectors' coefficients; sparse if they are, as in scikit-learn."""
+        return self._like_vectors(self._coef)
+
+    @property
+    def intercept_(self) -> Floats:
+        """The constant of each decision function."""
+        if self._origin is None:
+            return self._intercept
+        return self._intercept - self.coef_ @ self._origin
+
+    @property
+    def coef_(self) -> Any:
+        """The weight of each feature in each decision function, for the linear kernel."""
+        if getattr(self._kernel, "name", None) != "linear":
+            raise AttributeError("coef_ is only available when using a linear kernel")
+        weights = self._like_vectors(self._coef_by_output() @ self._expansion.basis.points.matrix())
+        (weights.data if sparse.issparse(weights) else weights).flags.writeable = False
+        return weights
+
+    @property
+    def gamma_(self) -> float:
+        """The number that `gamma` stood for; zero where the kernel has none."""
+        has_gamma = isinstance(self._kernel, Kernel) and self._kernel.name != "linear"
+        return self._kernel.gamma if has_gamma else 0.0  # type: ignore[union-attr]
+
+    def to_sklearn(self) -> Any:
+        """The fitted scikit-learn estimator with the same decision values and probabilities."""
+        self._require_fitted()
+        return to_sklearn(self)
+
+    @classmethod
+    def from_solution(
+        cls, support_vectors: Any, dual_coef: Any, intercept: Any, **attributes_and_params: Any
+    ) -> Self:
+        """A fitted model from another program's solution, in scikit-learn's conventions.
+
+        Besides the estimator's parameters, with `gamma` as a number, it takes `support`, and for
+        a classifier `classes`, `n_support`, `prob_a` and `prob_b`.
+        """
+        return from_solution(cls, support_vectors, dual_coef, intercept, **attributes_and_params)
+
+    def _check_input(self, X: Any, *, reset: bool) -> Any:
+        kernel = self.kernel if reset else self._kernel
+        if callable(kernel):  # its rows may be any objects
+            if length(X) == 0:
+                raise ValueError("X has no rows.")
+            return X.tocsr() if sparse.issparse(X) else X
+        if kernel == "precomputed" and sparse.issparse(X):
+            raise TypeError("Sparse precomputed kernels are not supported.")
+        X = check_features(self, X, reset=reset)
+        if reset and kernel == "precomputed" and X.shape[0] != X.shape[1]:
+            raise ValueError(f"Precomputed matrix must be a square matrix; X has shape {X.shape}.")
+        return X
+
+    def _training_set(self, X: Any, labels: Floats, weights: Floats) -> tuple[TrainingSet, Gram]:
+        if self.kernel == "precomputed":
+            data = TrainingSet(None, labels, weights)
+            return data, Gram(Precomputed(X), data.rows, self.kernel, None)
+        if callable(self.kernel):
+            data = TrainingSet(None, labels, weights)
+            operator: Operator = Called(self.kernel, X, X)
+            if 8 * data.row_count**2 <= self.cache_size * 2**20:
+                every = np.arange(data.row_count)
+                operator = Precomputed(operator.block(every, every))
+            return data, Gram(operator, data.rows, self.kernel, None)
+        data = TrainingSet(X, labels, weights)
+        kernel = resolve_kernel(self, X, data.rows, data.weights)
+        centred = kernel.name == "linear" and self._sums_to_zero
+        basis = Basis(kernel, X, data.rows, centred=centred)
+        origin = basis.points.frame.origin.point if centred else None
+        return data, Gram(basis.gram(), np.arange(len(data.rows)), kernel, origin)
+
+    def _settings(self) -> Settings:
+        max_steps = np.inf if self.max_iter == -1 else self.max_iter
+        return Settings(self.tol, max_steps, self.shrinking, self.cache_size * 2**20)
+
+    def _previous_points(self, data: TrainingSet, labels: Floats | None = None) -> Indices | None:
+        """For a warm start, where each support vector of the last fit is in the new data."""
+        if not (self.warm_start and hasattr(self, "support_")):
+            return None
+        is_built_in = not callable(self.kernel) and self.kernel != "precomputed"
+        if is_built_in and self.support_vectors_.shape[1] != self.n_features_in_:
+            return None
+        return data.locate(self.support_vectors_, self.support_, labels)
+
+    def _keep(
+        self, X: Any, gram: Gram, support: Indices, coef: Floats, outcomes: Sequence[Outcome]
+    ) -> None:
+        """Turn the solver's answers into the fitted attributes."""
+        worst = max(outcomes, key=lambda outcome: (outcome.status != Status.OPTIMAL, outcome.gap))
+        judge(self, worst.status, worst.gap)
+        self._kernel, self._origin, self._coef = gram.kernel, gram.origin, coef
+        self._intercept = np.array([outcome.intercept for outcome in outcomes])
+        self._objects = take(X, support) if callable(gram.kernel) else None
+        self.support_ = support.astype(np.int32)
+        self.support_vectors_ = X[support] if isinstance(gram.kernel, Kernel) else np.empty((0, 0))
+        self.shape_fit_ = tuple(getattr(X, "shape", (length(X),)))
+        self.kkt_gap_ = float(max(outcome.gap for outcome in outcomes))
+        self.fit_status_ = int(worst.status != Status.OPTIMAL)
+
+    def _keep_single(self, X: Any, gram: Gram, outcome: Outcome) -> None:
+        order = np.argsort(outcome.rows)
+        self._keep(X, gram, outcome.rows[order], outcome.coef[order][None], [outcome])
+        self.n_support_, self.n_iter_ = np.array([len(order)], np.int32), outcome.steps
+
+    def _single_values(self, X: Any) -> Floats:
+        batches = self._expansion.batches(self._check_input(X, reset=False))
+        return np.concatenate([batch.sums()[0, 0] for batch in batches]) + self._intercept
+
+    def _coef_by_output(self) -> Any:
+        """A row of coefficients over all the support vectors for each decision function."""
+        return sparse.csr_array(self._coef)
+
+    def _like_vectors(self, matrix: Any) -> Any:
+        if sparse.issparse(self.support_vectors_):
+            return type(self.support_vectors_)(matrix)
+        return matrix.toarray() if sparse.issparse(matrix) else matrix
+
+    @derived
+    def _expansion(self) -> Expansion:
+        vectors: Any = self._objects if callable(self._kernel) else self.support_vectors_
+        rows = {len(self.support_), self._coef.shape[1], self.n_support_.sum()}
+        if isinstance(self._kernel, Kernel):
+            rows.add(vectors.shape[0])
+            outside = vectors.shape[1] != self.n_features_in_
+        else:
+            outside = (
+                isinstance(self._kernel, str)
+                and not np.isin(self.support_, range(self.n_features_in_)).all()
+            )
+        if len(rows) > 1 or outside or (self.n_support_ < 0).any():  # compiled code trusts these
+            raise ValueError(f"The internal representation of {type(self).__name__} was altered")
+        return Expansion(
+            self._kernel, vectors, self.support_, self._origin, self._coef, self.n_support_
+        )

@@ -1,0 +1,154 @@
+"""ε-regression and ν-regression."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import RegressorMixin
+
+from margrave.estimator.base import fitting, predicting
+from margrave.estimator.inputs import check_targets, check_weights
+from margrave.kernels.supplied import length
+from margrave.runtime.arrays import Floats
+from margrave.solver import Problem, solve
+from margrave.svm.docstrings import documented
+from margrave.svm.machine import KernelMachine, Outcome
+
+
+class _Regressor(RegressorMixin, KernelMachine, ABC):
+    """Each point has two variables: one that pulls the fit up, and one that pulls it down."""
+
+    @abstractmethod
+    def _add_tube(self, problem: Problem) -> Problem:
+        """Complete the problem, whose first half of variables pull up."""
+
+    @fitting
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Train on the rows of X with targets y. A weight of n counts a row n times."""
+        X = self._check_input(X, reset=True)
+        weights = check_weights(sample_weight, length(X))
+        data, gram = self._training_set(X, check_targets(y, len(weights), float), weights)
+        count, bound = len(data.rows), self.C * data.weights
+        if not np.abs(data.labels).max() < 1e150:
+            raise ValueError("y holds values so large that their squares overflow. Scale it.")
+        middle = np.partition(data.labels, count // 2)[count // 2]
+        target, zeros = data.labels - middle, np.zeros(count)
+        problem = Problem(
+            np.tile(gram.rows, 2),
+            np.tile(target, 2),
+            np.concatenate([zeros, -bound]),
+            np.concatenate([bound, zeros]),
+            np.zeros(2 * count, np.int8),
+            (0.0,),
+        )
+        # An absolute tolerance would accept anything for targets in small units.
+        settings = replace(self._settings(), tol=self.tol * min(target.std() or 1, 1))
+        start = None
+        if (points := self._previous_points(data)) is not None:
+            start = np.tile(data.scatter(points, self._coef[0]), 2)
+        solution = solve(gram.operator, self._add_tube(problem), settings, start)
+
+        coef = solution.coef[:count] + solution.coef[count:]
+        rows, coef = data.unmerge(np.arange(count), coef, bound)
+        intercept = middle + solution.offsets.mean()
+        outcome = Outcome(rows, coef, intercept, solution.gap, solution.steps, solution.status)
+        self._keep_single(X, gram, outcome)
+        return self
+
+    @predicting
+    def predict(self, X: Any) -> Floats:
+        """The fitted function at each row of X."""
+        return self._single_values(X)
+
+
+@documented
+class SVR(_Regressor):
+    """Support vector regression (Vapnik 1995), solved exactly."""
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        epsilon: float = 0.1,
+        kernel: str | Callable[..., Any] = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        n_jobs: int | None = None,
+        max_time: float | None = None,
+        warm_start: bool = False,
+    ) -> None:
+        self.C = C
+        self.epsilon = epsilon
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.shrinking = shrinking
+        self.tol = tol
+        self.cache_size = cache_size
+        self.verbose = verbose
+        self.max_iter = max_iter
+        self.n_jobs = n_jobs
+        self.max_time = max_time
+        self.warm_start = warm_start
+
+    def _add_tube(self, problem: Problem) -> Problem:
+        edges = np.repeat([self.epsilon, -self.epsilon], len(problem.rows) // 2)
+        return replace(problem, target=problem.target - edges)
+
+
+@documented
+class NuSVR(_Regressor):
+    """Regression with ν in place of ε (Schölkopf et al. 2000), solved exactly."""
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        C: float = 1.0,
+        kernel: str | Callable[..., Any] = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        n_jobs: int | None = None,
+        max_time: float | None = None,
+        warm_start: bool = False,
+    ) -> None:
+        self.nu = nu
+        self.C = C
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.shrinking = shrinking
+        self.tol = tol
+        self.cache_size = cache_size
+        self.verbose = verbose
+        self.max_iter = max_iter
+        self.n_jobs = n_jobs
+        self.max_time = max_time
+        self.warm_start = warm_start
+
+    def _add_tube(self, problem: Problem) -> Problem:
+        if math.isinf(self.C):
+            raise ValueError("NuSVR has no finite optimum with C=inf. Use a finite C.")
+        half = self.nu * problem.upper.sum() / 2
+        group = np.repeat(np.arange(2, dtype=np.int8), len(problem.rows) // 2)
+        return replace(problem, group=group, totals=(half, -half))

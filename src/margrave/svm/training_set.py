@@ -1,0 +1,100 @@
+"""The caller's rows as the solver sees them: shuffled, with copies merged into weights."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from margrave.kernels.duplicates import fingerprints, group_duplicates
+from margrave.runtime.arrays import Floats, Indices, Matrix
+from margrave.runtime.jit import compiled
+
+
+class TrainingSet:
+    """*Points* are the distinct rows of positive weight, in an order set by their content alone.
+
+    So a whole-number weight equals repeating the row, and the order of the rows does not matter.
+    X is None where the rows cannot be compared, as with a precomputed kernel.
+    """
+
+    def __init__(self, X: Matrix | None, labels: Floats, weights: Floats) -> None:
+        chosen = np.flatnonzero(weights)
+        if X is None:
+            copies, starts = np.random.default_rng(0).permutation(chosen), np.arange(len(chosen))
+        else:
+            copies, starts = group_duplicates(X, chosen, labels[chosen].astype(float))
+        self._X, self._copies, self._copy_weights = X, copies, weights[copies]
+        self._starts = np.append(starts, len(copies))
+        self.rows = copies[starts]  # the caller's row that stands for each point
+        self.labels = labels[self.rows]
+        self.weights = np.add.reduceat(self._copy_weights, starts)
+        self.row_count = len(weights)
+
+    def copy_counts(self, points: Indices) -> Indices:
+        return self._starts[points + 1] - self._starts[points]
+
+    def unmerge(self, points: Indices, coef: Floats, bound: Floats) -> tuple[Indices, Floats]:
+        """The caller's rows with a non-zero coefficient, and those coefficients.
+
+        `bound` limits each coefficient's size. Copies fill up one by one, so few are needed.
+        """
+        used = np.flatnonzero(coef)
+        points, coef = points[used], coef[used]
+        if len(self.rows) == len(self._copies):
+            return self.rows[points], coef
+        room = self.copy_counts(points).sum()
+        places, shares = np.empty(room, np.intp), np.empty(room)
+        count = _fill(
+            self._starts,
+            self._copy_weights,
+            self.weights,
+            points,
+            coef,
+            bound[used],
+            places,
+            shares,
+        )
+        return self._copies[places[:count]], shares[:count]
+
+    def locate(self, vectors: Matrix, rows: Indices, labels: Floats | None = None) -> Indices:
+        """The point equal to each of an earlier model's support vectors, or -1.
+
+        Where rows cannot be compared, their positions `rows` are taken to be unchanged.
+        """
+        ours, theirs = self.rows, rows
+        if self._X is not None:
+            mine = np.zeros(len(ours)) if labels is None else self.labels.astype(float)
+            labels = np.zeros(len(rows)) if labels is None else labels.astype(float)
+            ours = fingerprints(self._X, self.rows, mine).view(np.int64)
+            theirs = fingerprints(vectors, np.arange(len(rows)), labels).view(np.int64)
+        order = np.argsort(ours)
+        nearest = order[np.searchsorted(ours, theirs, sorter=order).clip(max=len(ours) - 1)]
+        return np.where(ours[nearest] == theirs, nearest, -1)
+
+    def scatter(self, points: Indices, coef: Floats) -> Floats:
+        """A coefficient for every point, from those of located support vectors."""
+        return np.bincount(points + 1, coef, len(self.rows) + 1)[1:].astype(float)
+
+
+@compiled
+def _fill(
+    starts: Indices,
+    copy_weights: Floats,
+    weights: Floats,
+    points: Indices,
+    coef: Floats,
+    bound: Floats,
+    places: Indices,
+    shares: Floats,
+) -> int:
+    count = 0
+    for k in range(len(points)):
+        left, full, end = abs(coef[k]), abs(coef[k]) == bound[k], starts[points[k] + 1]
+        for place in range(starts[points[k]], end):
+            share = bound[k] / weights[points[k]] * copy_weights[place]
+            if not full and (left <= share * (1 + 1e-12) or place == end - 1):
+                share = left
+            places[count], shares[count] = place, share if coef[k] > 0 else -share
+            count, left = count + 1, left - share
+            if not full and left <= 0:
+                break
+    return count
