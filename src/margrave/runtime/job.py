@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from margrave.runtime.progress import Progress
 
@@ -130,13 +130,14 @@ def in_slices(
 
 def _share(job: Job | None, task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """Work through the items on this thread, and on any other that is or becomes idle."""
-    results: dict[int, Result] = {}
-    waiting = iter(list(enumerate(items)))
+    results: list[Any] = [None] * len(items)
+    work = [(index, item, task, results) for index, item in enumerate(items)]
+    waiting = iter(work)
 
     def drain() -> None:
-        for index, item in waiting:
+        for index, item, do, answers in waiting:
             time_left()
-            results[index] = task(item)
+            answers[index] = do(item)
 
     extra = 0 if job is None else min(job.threads, len(items)) - 1
     helpers = [job.pool.submit(drain) for _ in range(extra) if job is not None]
@@ -144,4 +145,5 @@ def _share(job: Job | None, task: Callable[[Item], Result], items: Sequence[Item
     for helper in helpers:
         if not helper.cancel():
             helper.result()
-    return [results[index] for index in range(len(items))]
+    work.clear()  # a cancelled helper lingers in the queue, and must not keep the arrays alive
+    return results
