@@ -1,3 +1,10 @@
+from .io.libsvm_model import load_libsvm_model as load_libsvm_model
+from .io.libsvm_model import save_libsvm_model as save_libsvm_model
+from .io.libsvm_text import read_libsvm as read_libsvm
+from .io.libsvm_text import write_libsvm as write_libsvm
+from .io.model_file import load as load
+from .io.model_file import save as save
+from .io.prepared_model import PreparedModel as PreparedModel
 from .svm import SVC as SVC
 from .svm import SVR as SVR
 from .svm import NuSVC as NuSVC

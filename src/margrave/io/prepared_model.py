@@ -1,0 +1,90 @@
+"""An estimator together with the preparation of its data."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils.metaestimators import available_if
+
+from margrave.io.preparation import Scaling, TablePreparation, Target
+
+
+def _offers(method: str) -> Any:
+    return available_if(lambda model: hasattr(model.estimator, method))
+
+
+@dataclass(frozen=True)
+class PreparedModel:
+    """What `load` returns for a model that ``margrave train`` made from a table or scaled data.
+
+    Its methods take the data as it was before preparation: for a table, a data frame of pandas,
+    Polars or Arrow, whose columns are matched by name.
+
+    Attributes
+    ----------
+    estimator : estimator
+        The fitted estimator, which works on prepared rows.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, as numbers or booleans if they all are, and otherwise as text.
+    """
+
+    estimator: Any
+    preparation: TablePreparation | Scaling
+    target: Target
+
+    @functools.cached_property
+    def classes_(self) -> np.ndarray:
+        labels = self.target.labels
+        if labels is None:
+            return self.estimator.classes_
+        if {label.lower() for label in labels} == {"false", "true"}:
+            return np.array([label.lower() == "true" for label in labels])
+        for kind in int, float:
+            try:
+                values = np.array([kind(label) for label in labels])
+            except ValueError:
+                continue
+            faithful = len(set(values)) == len(labels) and "_" not in "".join(labels)
+            if faithful and values.dtype != object and np.isfinite(values).all():
+                return values
+        return np.array(labels, object)
+
+    def transform(self, X: Any) -> Any:
+        """The rows as the estimator sees them."""
+        return self.preparation.transform(X)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The label of each row, or its value in the target's own units."""
+        predicted = self.estimator.predict(self.transform(X))
+        if self.target.labels is not None:
+            return self.classes_[predicted]
+        if (self.target.centre, self.target.scale) == (0, 1):
+            return predicted
+        return predicted * self.target.scale + self.target.centre
+
+    @_offers("predict_proba")
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The probability of each class, in the order of `classes_`."""
+        return self.estimator.predict_proba(self.transform(X))
+
+    @_offers("decision_function")
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The estimator's decision values."""
+        return self.estimator.decision_function(self.transform(X))
+
+    @_offers("score")
+    def score(self, X: Any, y: Any) -> float:
+        """Accuracy for a classifier, and R² for a regressor."""
+        metric = accuracy_score if hasattr(self.estimator, "classes_") else r2_score
+        return float(metric(y, self.predict(X)))
+
+
+def unwrapped(model: Any) -> tuple[Any, TablePreparation | Scaling | None, Target]:
+    """The estimator, preparation and target of any saved model."""
+    if isinstance(model, PreparedModel):
+        return model.estimator, model.preparation, model.target
+    return model, None, Target()
