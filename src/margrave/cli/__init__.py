@@ -1,0 +1,77 @@
+"""The `margrave` command. Its modules import the library late, so that `--help` is instant."""
+
+from __future__ import annotations
+
+import gc
+import re
+import signal
+import warnings
+from typing import Any
+
+import click
+
+from margrave.cli import demo, inspect, predict, svm_predict, svm_scale, svm_train, train
+from margrave.cli.console import say
+
+
+class _Margrave(click.Group):
+    """Shows errors and warnings as sentences."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            with warnings.catch_warnings():
+                warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
+                return super().invoke(ctx)
+        except (click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError):
+            raise
+        except Exception as error:
+            if ctx.params["traceback"]:
+                raise
+            raise click.ClickException(_cause(error)) from error
+
+
+def _cause(error: Exception) -> str:
+    match error:
+        case OSError(filename=str(name), strerror=str(reason)):
+            return f"{name}: {reason}"
+        case MemoryError():
+            return f"out of memory. {error}"
+        case ValueError() | OSError() | OverflowError():
+            # scikit-learn goes on to recommend its own estimators.
+            return re.sub(r"\n\w+ does not accept missing values.*", "", str(error), flags=re.S)
+    return f"{type(error).__name__}: {error} (`margrave --traceback ...` shows where)"
+
+
+@click.group(
+    "margrave",
+    cls=_Margrave,
+    epilog="""\b
+Examples:
+  margrave train people.csv --target income -o income.model
+  margrave predict income.model new.csv > predictions.csv
+  margrave svm-train -c 8 -g 0.05 a9a""",
+)
+@click.version_option(package_name="margrave")
+@click.option("--traceback", is_flag=True, hidden=True)
+def command(traceback: bool) -> None:
+    """Train support vector machines on data too large for LIBSVM."""
+
+
+for _module in train, predict, inspect, demo, svm_train, svm_predict, svm_scale:
+    command.add_command(_module.command)
+
+
+def main() -> None:
+    """The entry point."""
+    # As an exception, a request to stop removes the temporary files on its way out.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # The imports make a million lasting objects. Searching them for cycles, as they load and
+    # again on exit, would take as long as a medium fit.
+    gc.set_threshold(1_000_000)
+    try:
+        command(prog_name="margrave")
+    finally:
+        gc.freeze()
