@@ -28,7 +28,7 @@ from margrave.runtime.simd import (
     store,
 )
 
-TILE = 12  # columns per tile: a multiple of the three that `_dense_products` takes at once
+TILE = 12  # columns per tile: even, for `_dense_products`
 POWER, GAUSSIAN, DISTANT_GAUSSIAN, TANH = range(4)
 
 
@@ -199,19 +199,16 @@ def fill_tile(formula: Formula, panel: Panel, side: Side, columns: Indices) -> N
 @inlined
 def _dense_products(panel: Panel, rows: Rows, columns: Indices) -> None:
     lanes, last = lane_count(panel.tile), len(columns) - 1
-    for j in range(0, len(columns), 3):  # three columns share each load from the panel
+    for j in range(0, len(columns), 2):  # two columns share each load from the panel
         a = rows.values[rows.starts[columns[j]] :]
         b = rows.values[rows.starts[columns[min(j + 1, last)]] :]
-        c = rows.values[rows.starts[columns[min(j + 2, last)]] :]
-        with_a = with_b = with_c = splat(panel.tile, 0)
+        with_a = with_b = splat(panel.tile, 0)
         for feature in range(rows.width):
             vector = load(panel.values, (feature + 1) * lanes)
             with_a += vector * a[feature]
             with_b += vector * b[feature]
-            with_c += vector * c[feature]
         store(panel.tile, j * lanes, with_a)
         store(panel.tile, (j + 1) * lanes, with_b)
-        store(panel.tile, (j + 2) * lanes, with_c)
 
 
 @inlined
