@@ -27,7 +27,8 @@ class Computed(Operator):
         self.left, self.right = left, right
         self.shape = len(left), len(right)
         self.formula = kernel.formula(right.largest_square)
-        self.cost = 0.06 + 0.012 * right.mean_entries
+        self.is_local = kernel.name == "rbf"
+        self.cost = 0.15 + 0.015 * right.mean_entries
         if self.formula.kind == tiles.POWER:
             largest = max(left.largest_square, right.largest_square)
             base = self.formula.scale * largest + abs(self.formula.shift)

@@ -17,6 +17,7 @@ class Operator(ABC):
 
     shape: tuple[int, int]
     cost: float  # roughly, nanoseconds per value
+    is_local = False  # whether values fall to nothing with distance
 
     @abstractmethod
     def block(self, rows: Indices, columns: Indices, dtype: Precision = np.float64) -> Floats:
@@ -44,3 +45,9 @@ class Operator(ABC):
         """K[rows][:, columns] @ coef, as float64, from kernel values computed in `dtype`."""
         cuts = np.array([0, len(columns)])
         return self.apply_segments(rows, columns, coef[None], cuts, dtype)[0, 0]
+
+    def nearness(self, rows: Indices, column: int) -> Floats:
+        """One column of K, roughly: for a local kernel, how close each row is to that point."""
+        columns = np.array([column])
+        rough = self.rounding(columns, np.ones(1), np.float32) < 1e-2
+        return self.block(rows, columns, np.float32 if rough else np.float64)[:, 0]

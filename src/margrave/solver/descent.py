@@ -10,12 +10,12 @@ import numpy as np
 from margrave.kernels import Operator
 from margrave.runtime.arrays import Floats, Indices, Precision
 from margrave.runtime.job import report, time_left
-from margrave.solver import working_set
 from margrave.solver.block import BlockSolver
 from margrave.solver.problem import Settings, Status
 from margrave.solver.variables import Variables
+from margrave.solver.working_set import Chooser, in_play
 
-BLOCK = 1024  # variables in a working set: its float32 block stays in the processor's cache
+BLOCK = 896  # variables in a working set: it fits the cache, and no power of two strides through it
 WHOLE = 1536  # up to this many are solved as one block
 
 
@@ -37,7 +37,7 @@ class Descent:
 
         The outermost call also returns once the gap is lost in the drift.
         """
-        kept = np.empty(0, np.intp)
+        chooser = Chooser(self.kernel, BLOCK)
         while self.status is None:
             extremes = variables.extremes()
             gap = extremes.gap
@@ -47,15 +47,12 @@ class Descent:
             if variables.size <= WHOLE:
                 self._move(variables, np.arange(variables.size), max(0.9 * tol, gap / 1e4), gap)
                 continue
-            playing = working_set.in_play(variables, extremes)
+            playing = in_play(variables, extremes)
             if self.settings.shrinking and np.count_nonzero(playing) < 0.6 * variables.size:
-                self._shrink(variables, playing, max(tol, gap / 30), gap)
-                continue
-            chosen = working_set.choose(variables, kept, BLOCK)
-            self._move(variables, chosen, max(tol / 2, gap / 10), gap)
-            # Newly freed variables stay a round, or successive blocks would undo each other.
-            newcomers = np.setdiff1d(chosen, kept, assume_unique=True)
-            kept = newcomers[variables.take(newcomers).free()][: BLOCK // 2]
+                # Catching up is dearest at the outermost level, so that one aims to do it once.
+                self._shrink(variables, playing, max(tol, gap / (1e4 if outermost else 30)), gap)
+            else:
+                self._move(variables, chooser.choose(variables), max(tol / 2, gap / 10), gap)
 
     def product(self, rows: Indices, columns: Indices, coef: Floats, slack: float) -> Floats:
         """K[rows][:, columns] @ coef, in float32 if its error would be within `slack`."""

@@ -12,7 +12,7 @@ from margrave.solver.certificate import recheck
 from margrave.solver.descent import Descent
 from margrave.solver.problem import Problem, Settings, Solution, Status
 from margrave.solver.start import start_from, start_from_samples
-from margrave.solver.variables import Extremes, Variables
+from margrave.solver.variables import Variables
 
 
 def solve(
@@ -52,16 +52,5 @@ def solve(
             descent.status = Status.PRECISION_LIMIT
         if descent.status is not None:
             break
-    offsets = _offsets(variables, extremes)
-    steps = descent.blocks.steps
+    offsets, steps = variables.offsets(), descent.blocks.steps
     return Solution(coef, residual, doubt, *extremes[:2], offsets, gap, steps, descent.status)
-
-
-def _offsets(variables: Variables, extremes: Extremes) -> Floats:
-    """As in LIBSVM: the mean residual of the free variables, or else the middle of the slack."""
-    offsets, free = np.zeros(variables.groups), variables.free()
-    for number, ends in enumerate(zip(extremes.tops, extremes.bottoms, strict=True)):
-        levels = variables.residual[free & (variables.group == number)]
-        levels = levels if len(levels) else [end for end in ends if np.isfinite(end)] or [0.0]
-        offsets[number] = np.add.reduce(levels) / len(levels)
-    return offsets

@@ -44,6 +44,12 @@ class Variables(NamedTuple):
         tops, bottoms = np.empty(self.groups), np.empty(self.groups)
         return Extremes(tops, bottoms, _scan(self, tops, bottoms))
 
+    def offsets(self) -> Floats:
+        """By group, as in LIBSVM: the free variables' mean residual, or the middle of the slack."""
+        offsets = np.empty(self.groups)
+        _find_offsets(self, np.empty(self.groups), offsets)
+        return offsets
+
 
 class Extremes(NamedTuple):
     tops: Floats  # by group, the highest residual of a variable that can rise
@@ -69,3 +75,19 @@ def find_extremes(variables: Variables, tops: Floats, bottoms: Floats) -> float:
 @compiled
 def _scan(variables: Variables, tops: Floats, bottoms: Floats) -> float:
     return find_extremes(variables, tops, bottoms)
+
+
+@compiled
+def _find_offsets(variables: Variables, tops: Floats, offsets: Floats) -> None:
+    _, coef, residual, lower, upper, group, groups = variables
+    find_extremes(variables, tops, offsets)
+    for number in range(groups):
+        total, count = 0.0, 0
+        for i in range(len(coef)):
+            free = (coef[i] > lower[i]) & (coef[i] < upper[i]) & (group[i] == number)
+            total, count = total + residual[i] * free, count + free
+        if count == 0:
+            for end in (tops[number], offsets[number]):
+                if abs(end) < np.inf:
+                    total, count = total + end, count + 1
+        offsets[number] = total / max(count, 1)

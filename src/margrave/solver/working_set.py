@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
+from margrave.kernels import Operator
 from margrave.runtime.arrays import Floats, Indices
 from margrave.runtime.jit import compiled
 from margrave.solver.variables import Extremes, Variables
@@ -17,17 +18,52 @@ def in_play(variables: Variables, extremes: Extremes) -> NDArray[np.bool_]:
     return playing
 
 
-def choose(variables: Variables, kept: Indices, size: int) -> Indices:
-    """The `kept` variables, and the worst violators of each group and direction, in order."""
-    quota = (size - len(kept)) // (2 * variables.groups)
-    chosen, slope = [kept], np.empty(variables.size)
+class Chooser:
+    """Picks successive working sets: the worst violators, and free variables to absorb them.
+
+    Without the free ones, each block would undo the one before.
+    """
+
+    def __init__(self, kernel: Operator, size: int) -> None:
+        self.kernel, self.size = kernel, size
+        self._newcomers = np.empty(0, np.intp)
+
+    def choose(self, variables: Variables) -> Indices:
+        free = variables.free()
+        if self.kernel.is_local and np.count_nonzero(free) > self.size // 2:
+            core = self._patch(variables, free)
+        else:
+            core = self._newcomers[free[self._newcomers]][: self.size // 2]
+        self._newcomers = _worst_violators(variables, core, self.size - len(core))
+        return np.sort(np.concatenate([core, self._newcomers]))
+
+    def _patch(self, variables: Variables, free: NDArray[np.bool_]) -> Indices:
+        """The neighbours of the worst violator.
+
+        What converges slowest is the balance between nearby points, so with more free variables
+        than a block holds, solving patch by patch takes half the work of scattered blocks.
+        """
+        levels = variables.offsets()
+        wanted = free.copy()
+        worst = _mark_violators(variables, levels, wanted)
+        candidates, count = np.flatnonzero(wanted), self.size * 9 // 10
+        if len(candidates) <= count:
+            return candidates
+        nearness = self.kernel.nearness(variables.rows[candidates], variables.rows[worst])
+        return candidates[np.argpartition(-nearness, count)[:count]]
+
+
+def _worst_violators(variables: Variables, excluded: Indices, count: int) -> Indices:
+    """Up to `count` variables, in equal parts from each group and direction."""
+    quota = count // (2 * variables.groups)
+    found, slope = [excluded], np.empty(variables.size)
     for group in range(variables.groups):
         for direction in (1, -1):
             _slopes(variables, group, direction, slope)
-            slope[kept] = np.inf
+            slope[np.concatenate(found)] = np.inf
             steepest = np.argpartition(slope, quota)[:quota]
-            chosen.append(steepest[slope[steepest] < np.inf])
-    return np.unique(np.concatenate(chosen))
+            found.append(steepest[slope[steepest] < np.inf])
+    return np.sort(np.concatenate(found[1:]))
 
 
 @compiled
@@ -37,6 +73,20 @@ def _mark(variables: Variables, tops: Floats, bottoms: Floats, playing: NDArray[
         rising = (coef[i] < upper[i]) & (residual[i] > bottoms[np.uint8(group[i])])
         falling = (coef[i] > lower[i]) & (residual[i] < tops[np.uint8(group[i])])
         playing[i] = rising | falling
+
+
+@compiled
+def _mark_violators(variables: Variables, levels: Floats, marks: NDArray[np.bool_]) -> int:
+    """Also mark those that would move towards their group's level; return the farthest from it."""
+    _, coef, residual, lower, upper, group, _ = variables
+    worst, farthest = 0, 0.0
+    for i in range(len(coef)):
+        excess = residual[i] - levels[np.uint8(group[i])]
+        violation = max(excess * (coef[i] < upper[i]), -excess * (coef[i] > lower[i]))
+        marks[i] |= violation > 0
+        if violation > farthest:
+            worst, farthest = i, violation
+    return worst
 
 
 @compiled
