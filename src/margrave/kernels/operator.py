@@ -47,7 +47,5 @@ class Operator(ABC):
         return self.apply_segments(rows, columns, coef[None], cuts, dtype)[0, 0]
 
     def nearness(self, rows: Indices, column: int) -> Floats:
-        """One column of K, roughly: for a local kernel, how close each row is to that point."""
-        columns = np.array([column])
-        rough = self.rounding(columns, np.ones(1), np.float32) < 1e-2
-        return self.block(rows, columns, np.float32 if rough else np.float64)[:, 0]
+        """For a local kernel, a score that is higher the closer a row is to the column's point."""
+        return self.block(rows, np.array([column]))[:, 0]

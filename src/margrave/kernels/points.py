@@ -11,6 +11,8 @@ from scipy import sparse
 from margrave.kernels import rows as layout
 from margrave.kernels.tiles import Side
 from margrave.runtime.arrays import Floats, Indices, Matrix, Precision
+from margrave.runtime.jit import compiled
+from margrave.runtime.job import in_slices
 
 MAX_FEATURES = 2**27  # every thread keeps a few vectors of this length
 
@@ -62,6 +64,22 @@ class Points:
             return values.reshape(len(self), width)
         return sparse.csr_array((values, features, starts), shape=(len(self), width))
 
+    def combine(self, chosen: Indices, coef: Floats) -> Floats:
+        """matrix()[chosen].T @ coef"""
+        vector = np.zeros(self.rows.width)
+        _add_rows(self.rows, chosen, np.array(coef), vector)
+        return vector
+
+    def project(self, chosen: Indices, vector: Floats) -> Floats:
+        """matrix()[chosen] @ vector"""
+        out = np.empty(len(chosen))
+        in_slices(
+            lambda part: _project(self.rows, chosen[part], vector, out[part]),
+            len(chosen),
+            layout.reading_cost(self.rows) / 2,
+        )
+        return out
+
     @cached_property
     def _double(self) -> Side:
         rows = self.rows
@@ -73,3 +91,22 @@ class Points:
         rows, squares, longest = self._double
         values = rows.values.astype(np.float32)
         return Side(rows._replace(values=values), squares.astype(np.float32), longest)
+
+
+@compiled
+def _add_rows(rows: layout.Rows, chosen: Indices, coef: Floats, weights: Floats) -> None:
+    for i in range(len(chosen)):
+        start = rows.starts[chosen[i]]
+        for entry in range(start, rows.starts[chosen[i] + 1]):
+            feature = entry - start if rows.dense else rows.features[np.uintp(entry)]
+            weights[np.uintp(feature)] += coef[i] * rows.values[np.uintp(entry)]
+
+
+@compiled
+def _project(rows: layout.Rows, chosen: Indices, weights: Floats, out: Floats) -> None:
+    for i in range(len(chosen)):
+        start, total = rows.starts[chosen[i]], 0.0
+        for entry in range(start, rows.starts[chosen[i] + 1]):
+            feature = entry - start if rows.dense else rows.features[np.uintp(entry)]
+            total += weights[np.uintp(feature)] * rows.values[np.uintp(entry)]
+        out[i] = total

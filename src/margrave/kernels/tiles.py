@@ -28,7 +28,9 @@ from margrave.runtime.simd import (
     store,
 )
 
-TILE = 12  # columns per tile: even, for `_dense_products`
+TILE = 16  # columns per tile: even, for `_dense_products`
+_STRIP = 24 * 2**10 // LANE_BYTES  # features whose vectors stay in the first-level cache
+_SKEW = 64  # bytes between slots, or one lane of them all would crowd into a few cache sets
 POWER, GAUSSIAN, DISTANT_GAUSSIAN, TANH = range(4)
 
 
@@ -68,13 +70,13 @@ def new_panel(side: Side) -> Panel:
     dtype, width = side.rows.values.dtype, side.rows.width
     lanes = LANE_BYTES // dtype.itemsize
     slots = 1 + min(width, lanes * side.longest)
-    vectors = aligned(slots + TILE + 1, lanes, dtype.type)
+    vectors = aligned(TILE + 1, lanes, dtype.type)
     return Panel(
-        vectors[:slots],
+        aligned(slots, lanes + _SKEW // dtype.itemsize, dtype.type),
         np.zeros(width, np.int32),
         np.zeros(slots, np.int32),
-        vectors[slots],
-        vectors[slots + 1 :],
+        vectors[0],
+        vectors[1:],
         np.empty(slots, dtype),
     )
 
@@ -133,7 +135,7 @@ def write_block(
 @inlined
 def pack(side: Side, chosen: Indices, panel: Panel) -> None:
     """Transpose the chosen rows into the panel. Spare lanes hold the origin."""
-    rows, lanes, zero = side.rows, lane_count(panel.tile), splat(panel.tile, 0)
+    rows, stride, zero = side.rows, panel.values.shape[1], splat(panel.tile, 0)
     store(panel.squares, 0, zero)
     store(panel.values, 0, zero)
     for slot in range(1, panel.owners[0] + 1):
@@ -143,7 +145,7 @@ def pack(side: Side, chosen: Indices, panel: Panel) -> None:
         for feature in range(rows.width):
             used += 1
             panel.slots[feature], panel.owners[used] = used, feature
-            store(panel.values, used * lanes, zero)
+            store(panel.values, used * stride, zero)
     for lane in range(len(chosen)):
         row = chosen[lane]
         panel.squares[lane] = side.squares[row]
@@ -157,7 +159,7 @@ def pack(side: Side, chosen: Indices, panel: Panel) -> None:
             if panel.slots[column] == 0:
                 used += 1
                 panel.slots[column], panel.owners[used] = used, column
-                store(panel.values, used * lanes, zero)
+                store(panel.values, used * stride, zero)
             panel.values[np.uint32(panel.slots[column]), lane] = rows.values[np.uintp(entry)]
     panel.owners[0] = used
 
@@ -174,9 +176,10 @@ def fill_tile(formula: Formula, panel: Panel, side: Side, columns: Indices) -> N
 
     tile, lanes, scale = panel.tile, lane_count(panel.tile), formula.scale
     if formula.kind == GAUSSIAN:
+        own = load(panel.squares, 0) * (-0.5 * scale)
         for j in range(len(columns)):
-            lengths = load(panel.squares, 0) + side.squares[columns[j]]
-            store(tile, j * lanes, exp2((load(tile, j * lanes) - 0.5 * lengths) * scale))
+            lengths = own + side.squares[columns[j]] * (-0.5 * scale)
+            store(tile, j * lanes, exp2(load(tile, j * lanes) * scale + lengths))
     elif formula.kind == DISTANT_GAUSSIAN:
         for j in range(len(columns)):
             store(tile, j * lanes, exp2(load(tile, j * lanes) * (-0.5 * scale)))
@@ -198,27 +201,30 @@ def fill_tile(formula: Formula, panel: Panel, side: Side, columns: Indices) -> N
 
 @inlined
 def _dense_products(panel: Panel, rows: Rows, columns: Indices) -> None:
-    lanes, last = lane_count(panel.tile), len(columns) - 1
-    for j in range(0, len(columns), 2):  # two columns share each load from the panel
-        a = rows.values[rows.starts[columns[j]] :]
-        b = rows.values[rows.starts[columns[min(j + 1, last)]] :]
-        with_a = with_b = splat(panel.tile, 0)
-        for feature in range(rows.width):
-            vector = load(panel.values, (feature + 1) * lanes)
-            with_a += vector * a[feature]
-            with_b += vector * b[feature]
-        store(panel.tile, j * lanes, with_a)
-        store(panel.tile, (j + 1) * lanes, with_b)
+    lanes, last, zero = lane_count(panel.tile), len(columns) - 1, splat(panel.tile, 0)
+    for first in range(0, rows.width, _STRIP):
+        for j in range(0, len(columns), 2):  # two columns share each load from the panel
+            a = rows.values[rows.starts[columns[j]] + first :]
+            b = rows.values[rows.starts[columns[min(j + 1, last)]] + first :]
+            with_a = with_b = zero
+            if first:
+                with_a, with_b = load(panel.tile, j * lanes), load(panel.tile, (j + 1) * lanes)
+            for k in range(min(_STRIP, rows.width - first)):
+                vector = load(panel.values, (first + k + 1) * panel.values.shape[1])
+                with_a += vector * a[k]
+                with_b += vector * b[k]
+            store(panel.tile, j * lanes, with_a)
+            store(panel.tile, (j + 1) * lanes, with_b)
 
 
 @inlined
 def _sparse_products(panel: Panel, rows: Rows, columns: Indices) -> None:
-    lanes = lane_count(panel.tile)
+    lanes, stride = lane_count(panel.tile), panel.values.shape[1]
     for j in range(len(columns)):
         product = splat(panel.tile, 0)
         for entry in range(rows.starts[columns[j]], rows.starts[columns[j] + 1]):
             slot = panel.slots[np.uint32(rows.features[np.uintp(entry)])]
-            product += load(panel.values, slot * lanes) * rows.values[np.uintp(entry)]
+            product += load(panel.values, slot * stride) * rows.values[np.uintp(entry)]
         store(panel.tile, j * lanes, product)
 
 
@@ -235,6 +241,6 @@ def _squared_distances(panel: Panel, rows: Rows, columns: Indices) -> None:
             unshared += rows.values[entry] ** 2 if place == 0 else 0.0
         distance = splat(panel.tile, unshared)
         for slot in range(1, used + 1):
-            difference = load(panel.values, slot * lanes) - panel.column[slot]
+            difference = load(panel.values, slot * panel.values.shape[1]) - panel.column[slot]
             distance += difference * difference
         store(panel.tile, j * lanes, distance)

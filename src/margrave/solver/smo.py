@@ -60,15 +60,16 @@ def _smo(
     flattest *= size if size > 0 else 1.0
 
     steps = settled = turn = i = j = 0
-    move = 0.0
+    move = gap = 0.0
     while True:
         rising = _move_and_find_top(g, move, K[i], K[j], bars[2 * turn])
         if settled == groups or steps == max_steps:
             break
-        i, move = rising, 0.0
-        j, gap = _find_partner(g, i, K[i], diagonal, bars[2 * turn + 1], flattest)
-        if gap * unit <= tol or bars[2 * turn, i]:
-            settled += 1
+        if bars[2 * turn, rising] == 0:
+            j, gap = _find_partner(g, rising, K[rising], diagonal, bars[2 * turn + 1], flattest)
+            i = rising
+        if bars[2 * turn, rising] or not gap * unit > tol or bars[2 * turn + 1, j]:
+            settled, i, j, move = settled + 1, 0, 0, 0.0  # with no pair, i and j may be padding
         else:
             curvature = max(np.float64(diagonal[i]) + diagonal[j] - 2.0 * K[i, j], flattest)
             rise, fall = upper[i] - coef[i], coef[j] - lower[j]
