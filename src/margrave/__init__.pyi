@@ -5,6 +5,12 @@ from .io.libsvm_text import write_libsvm as write_libsvm
 from .io.model_file import load as load
 from .io.model_file import save as save
 from .io.prepared_model import PreparedModel as PreparedModel
+from .planes import GEPSVM as GEPSVM
+from .planes import IGEPSVM as IGEPSVM
+from .planes import RSVM as RSVM
+from .planes import LagrangianSVM as LagrangianSVM
+from .planes import ProximalSVM as ProximalSVM
+from .planes import TwinSVM as TwinSVM
 from .svm import SVC as SVC
 from .svm import SVR as SVR
 from .svm import NuSVC as NuSVC

@@ -1,0 +1,32 @@
+"""The rule of the non-parallel methods: each class has a plane, and the nearest one wins."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from margrave.planes.base import PlaneClassifier
+from margrave.planes.calibration import distance_factors
+from margrave.planes.coordinates import Coordinates, choose_coordinates
+from margrave.planes.features import FeatureMap
+from margrave.planes.sampling import Labelled
+from margrave.planes.sums import GramSums
+from margrave.runtime.arrays import Floats
+
+
+class NearestPlane(PlaneClassifier):
+    """The planes come scaled so that |f(x)| is the distance."""
+
+    @property
+    def _centres(self) -> bool:
+        return self.whiten
+
+    def _coordinates(self, features: FeatureMap, sums: GramSums) -> Coordinates:
+        return choose_coordinates(features, sums, centre=self.whiten, whiten=self.whiten)
+
+    def _scores(self, values: Floats) -> Floats:
+        return -np.abs(values)
+
+    def _factors(self, values: Floats, rows: Labelled) -> Floats:
+        if self.calibrate:
+            return distance_factors(values, rows.codes, rows.weights)
+        return super()._factors(values, rows)

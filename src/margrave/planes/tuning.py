@@ -1,0 +1,90 @@
+"""Choosing a method's parameter by cross-validation, from the sums and a sample of the rows.
+
+The sums without a fold are the whole sums less the fold's, so no candidate reads the data again.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from margrave.planes.coordinates import Coordinates
+from margrave.planes.features import FeatureMap
+from margrave.planes.sampling import Labelled
+from margrave.planes.sums import GramSums
+from margrave.runtime.arrays import Floats
+from margrave.runtime.job import report, time_left
+
+_FOLDS = 5
+_ENOUGH_ROWS = 1000  # once this many are scored, further folds are not worth their cost
+
+
+@dataclass(frozen=True)
+class Summary:
+    """All that is known of the training rows after the pass, with class weights applied."""
+
+    features: FeatureMap
+    coordinates: Coordinates
+    sums: GramSums  # in those coordinates
+    sample: Labelled
+
+
+def choose(
+    summary: Summary,
+    candidates: Floats,
+    path: Callable[[GramSums, Floats], Floats],
+    accuracy: Callable[[Floats, Labelled], float],
+) -> float:
+    """The candidate whose planes are the most accurate on held-out rows.
+
+    `path` gives the planes for every candidate, and `accuracy` scores their values on some rows.
+    """
+    features, coordinates, sums = summary.features, summary.coordinates, summary.sums
+    folds: list[Labelled] = []
+    paths = []
+    for fold in _folds(summary.sample, sums.sizes):
+        if folds and time_left() <= 0:
+            break
+        report("choosing", fold=len(folds) + 1)
+        rest = sums - coordinates.of_sums(GramSums.over(fold, features, len(sums)))
+        folds.append(fold)
+        paths.append(coordinates.to_plain(path(rest, candidates)))
+    scores = np.zeros(len(candidates))
+    if folds:
+        pooled = sum(folds[1:], folds[0])
+        for i, planes in enumerate(zip(*paths, strict=True)):
+            values = [features.values(fold.X, z) for fold, z in zip(folds, planes, strict=True)]
+            scores[i] = accuracy(np.hstack(values), pooled)
+    # Neighbours vote too, as a lone peak is mostly noise. Ties go to the middle of the range.
+    smoothed = np.convolve(np.pad(scores, 1, "edge"), [1, 6, 1], "valid").round(9)
+    best = np.flatnonzero(smoothed == smoothed.max())
+    return float(candidates[best[np.abs(best - len(candidates) // 2).argmin()]])
+
+
+def ridges(summary: Summary) -> Floats:
+    """Candidates for a term on the sums' diagonal, from as large as it is down to negligible."""
+    diagonal = np.einsum("kii->i", summary.sums.grams)[:-1]
+    diagonal = diagonal[diagonal > 0]
+    if len(diagonal) == 0:
+        return np.ones(1)
+    # Features as passed may hold a few huge columns, which must not set the scale.
+    typical = np.median(diagonal) if summary.features.landmarks is None else diagonal.mean()
+    return typical * np.logspace(1, -7, 9)
+
+
+def _folds(sample: Labelled, sizes: Floats) -> Iterator[Labelled]:
+    """Stratified parts of the sample, each at most a fifth of the data and never a whole class."""
+    count = math.ceil(_FOLDS * sample.weights.sum() / sizes.sum() - 1e-6) or 1
+    # Dealing the rows in their order along a line gives the same folds at any offset or scale.
+    along = sample.X @ np.random.default_rng(0).normal(size=sample.X.shape[1])
+    order, scored = np.lexsort((along, sample.codes)), 0
+    for first in range(count):
+        rows = order[first::count]
+        held = np.bincount(sample.codes[rows], sample.weights[rows], len(sizes))
+        rows = rows[(held < sizes * (1 - 1e-6))[sample.codes[rows]]]
+        if len(rows) and scored < _ENOUGH_ROWS:
+            scored += len(rows)
+            yield sample.take(rows)
