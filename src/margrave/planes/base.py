@@ -144,7 +144,7 @@ class PlaneClassifier(ClassifierMixin, Estimator):
         """A row for each class, from a row of f(x) for each plane."""
         return np.vstack([-values, values]) / 2 if len(values) == 1 else values
 
-    def _factors(self, values: Floats, rows: Labelled) -> Floats:
+    def _factors(self, values: Floats, codes: Indices, weights: Floats) -> Floats:
         return np.ones(len(values))
 
     def _begin(self, rows: Labelled) -> tuple[FeatureMap, Labelled]:
@@ -197,18 +197,20 @@ class PlaneClassifier(ClassifierMixin, Estimator):
         given = getattr(self, self._tuned)
         if given != "auto":
             return float(given)
-        return choose(summary, self._candidates(summary), self._path, self._accuracy)
+        return choose(summary, self._candidates(summary), self._path, self._classify)
 
-    def _accuracy(self, values: Floats, rows: Labelled) -> float:
-        scores = self._scores(values * self._factors(values, rows)[:, None])
-        return float(np.average(scores.argmax(0) == rows.codes, weights=rows.weights))
+    def _classify(self, values: Floats, sample: Labelled, held: Indices) -> Indices:
+        """Thresholds come from rows that the planes have seen, as they will in the final model."""
+        seen = np.delete(np.arange(len(sample)), held) if len(held) < len(sample) else held
+        factors = self._factors(values[:, seen], sample.codes[seen], sample.weights[seen])
+        return self._scores(values[:, held] * factors[:, None]).argmax(axis=0)
 
     def _finish(self, summary: Summary, z: Floats, parameter: float) -> Planes:
         """The model, from planes in the summary's coordinates."""
         z, sample = summary.coordinates.to_plain(z), summary.sample
         factors = np.ones(len(z))
         if getattr(self, "calibrate", False) and len(sample):
-            factors = self._factors(summary.features.values(sample.X, z), sample)
+            factors = self._factors(summary.features.values(sample.X, z), sample.codes, sample.weights)
         return Planes(z, factors, parameter, np.arange(len(summary.sums)))
 
     def _score_batches(self, X: Any) -> Iterator[Floats]:

@@ -8,9 +8,8 @@ from margrave.planes.base import PlaneClassifier
 from margrave.planes.calibration import distance_factors
 from margrave.planes.coordinates import Coordinates, choose_coordinates
 from margrave.planes.features import FeatureMap
-from margrave.planes.sampling import Labelled
 from margrave.planes.sums import GramSums
-from margrave.runtime.arrays import Floats
+from margrave.runtime.arrays import Floats, Indices
 
 
 class NearestPlane(PlaneClassifier):
@@ -26,7 +25,7 @@ class NearestPlane(PlaneClassifier):
     def _scores(self, values: Floats) -> Floats:
         return -np.abs(values)
 
-    def _factors(self, values: Floats, rows: Labelled) -> Floats:
+    def _factors(self, values: Floats, codes: Indices, weights: Floats) -> Floats:
         if self.calibrate:
-            return distance_factors(values, rows.codes, rows.weights)
-        return super()._factors(values, rows)
+            return distance_factors(values, codes, weights)
+        return super()._factors(values, codes, weights)

@@ -15,7 +15,7 @@ from margrave.planes.coordinates import Coordinates
 from margrave.planes.features import FeatureMap
 from margrave.planes.sampling import Labelled
 from margrave.planes.sums import GramSums
-from margrave.runtime.arrays import Floats
+from margrave.runtime.arrays import Floats, Indices
 from margrave.runtime.job import report, time_left
 
 _FOLDS = 5
@@ -36,28 +36,26 @@ def choose(
     summary: Summary,
     candidates: Floats,
     path: Callable[[GramSums, Floats], Floats],
-    accuracy: Callable[[Floats, Labelled], float],
+    classify: Callable[[Floats, Labelled, Indices], Indices],
 ) -> float:
     """The candidate whose planes are the most accurate on held-out rows.
 
-    `path` gives the planes for every candidate, and `accuracy` scores their values on some rows.
+    `path` gives the planes for every candidate. `classify` turns their values on the sample into
+    classes for the held-out rows.
     """
-    features, coordinates, sums = summary.features, summary.coordinates, summary.sums
-    folds: list[Labelled] = []
-    paths = []
-    for fold in _folds(summary.sample, sums.sizes):
-        if folds and time_left() <= 0:
+    features, coordinates, sample = summary.features, summary.coordinates, summary.sample
+    right, seen = np.zeros(len(candidates)), 0.0
+    for number, held in enumerate(_folds(sample, summary.sums.sizes), 1):
+        if seen and time_left() <= 0:
             break
-        report("choosing", fold=len(folds) + 1)
-        rest = sums - coordinates.of_sums(GramSums.over(fold, features, len(sums)))
-        folds.append(fold)
-        paths.append(coordinates.to_plain(path(rest, candidates)))
-    scores = np.zeros(len(candidates))
-    if folds:
-        pooled = sum(folds[1:], folds[0])
-        for i, planes in enumerate(zip(*paths, strict=True)):
-            values = [features.values(fold.X, z) for fold, z in zip(folds, planes, strict=True)]
-            scores[i] = accuracy(np.hstack(values), pooled)
+        report("choosing", fold=number)
+        fold = sample.take(held)
+        rest = summary.sums - coordinates.of_sums(GramSums.over(fold, features, len(summary.sums)))
+        for i, planes in enumerate(coordinates.to_plain(path(rest, candidates))):
+            classes = classify(features.values(sample.X, planes), sample, held)
+            right[i] += fold.weights @ (classes == fold.codes)
+        seen += fold.weights.sum()
+    scores = right / (seen or 1)
     # Neighbours vote too, as a lone peak is mostly noise. Ties go to the middle of the range.
     smoothed = np.convolve(np.pad(scores, 1, "edge"), [1, 6, 1], "valid").round(9)
     best = np.flatnonzero(smoothed == smoothed.max())
@@ -75,7 +73,7 @@ def ridges(summary: Summary) -> Floats:
     return typical * np.logspace(1, -7, 9)
 
 
-def _folds(sample: Labelled, sizes: Floats) -> Iterator[Labelled]:
+def _folds(sample: Labelled, sizes: Floats) -> Iterator[Indices]:
     """Stratified parts of the sample, each at most a fifth of the data and never a whole class."""
     count = math.ceil(_FOLDS * sample.weights.sum() / sizes.sum() - 1e-6) or 1
     # Dealing the rows in their order along a line gives the same folds at any offset or scale.
@@ -87,4 +85,4 @@ def _folds(sample: Labelled, sizes: Floats) -> Iterator[Labelled]:
         rows = rows[(held < sizes * (1 - 1e-6))[sample.codes[rows]]]
         if len(rows) and scored < _ENOUGH_ROWS:
             scored += len(rows)
-            yield sample.take(rows)
+            yield rows
