@@ -1,3 +1,6 @@
+from . import reduce as reduce
+from .compose import LocalSVC as LocalSVC
+from .compose import ReducedSVC as ReducedSVC
 from .io.libsvm_model import load_libsvm_model as load_libsvm_model
 from .io.libsvm_model import save_libsvm_model as save_libsvm_model
 from .io.libsvm_text import read_libsvm as read_libsvm

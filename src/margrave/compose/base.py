@@ -1,0 +1,86 @@
+"""What it takes to train an SVC on part of the data as if it had seen the whole."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from types import SimpleNamespace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import ClassifierMixin, clone
+from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
+
+from margrave.estimator.base import Estimator, fitting
+from margrave.estimator.gamma import resolve_kernel
+from margrave.estimator.inputs import check_features, check_labels, check_weights
+from margrave.reduce.distinct import Distinct
+from margrave.runtime.arrays import Floats
+from margrave.runtime.job import running
+from margrave.svm import SVC
+
+
+def has_probabilities(composite: Composite) -> bool:
+    return hasattr(composite.estimator, "predict_proba")
+
+
+class Composite(ClassifierMixin, Estimator, ABC):
+    """A classifier made of copies of `estimator`."""
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **Estimator._parameter_constraints,
+        "estimator": [None, SVC],
+    }
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    @abstractmethod
+    def _train(self, data: Distinct, template: SVC) -> None:
+        """Set the fitted attributes. `template` is an unfitted SVC that may be changed."""
+
+    def set_params(self, **params: Any) -> Self:
+        """As in scikit-learn; `estimator__C` and its like also work on the default SVC."""
+        nested = any(name.startswith("estimator__") for name in params)
+        if nested and params.get("estimator", self.estimator) is None:
+            params["estimator"] = SVC()
+        return super().set_params(**params)
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Train on the rows of X with labels y. A weight of n counts a row n times."""
+        self._validate_params()
+        template = SVC() if self.estimator is None else clone(self.estimator)
+        template._validate_params()
+        if template.kernel == "precomputed":
+            raise ValueError(
+                f"{type(self).__name__} needs the rows' features, so it cannot take a precomputed "
+                "kernel. Use SVC itself."
+            )
+        template.n_jobs = self.n_jobs or template.n_jobs
+        template.max_time = self.max_time or template.max_time
+        with running(template.n_jobs, template.max_time, self.verbose or template.verbose):
+            return self._fit(template, X, y, sample_weight)
+
+    @fitting
+    def _fit(self, template: SVC, X: Any, y: ArrayLike, sample_weight: ArrayLike | None) -> Self:
+        X = check_features(self, X, reset=True)
+        labels = check_labels(y, check_weights(sample_weight, X.shape[0]), template.class_weight)
+        data = Distinct(X, labels)
+        if template.gamma == "scale" and template.kernel in ("rbf", "poly", "sigmoid"):
+            named = SimpleNamespace(**(vars(self) | vars(template)))  # a warning names the column
+            template.gamma = resolve_kernel(named, X, data.rows, data.weights).gamma
+        if template.class_weight is not None:
+            factors = labels.class_weights.tolist()
+            template.class_weight = dict(zip(labels.classes.tolist(), factors, strict=True))
+        self.classes_ = labels.classes
+        self._train(data, template)
+        return self
+
+    @available_if(has_probabilities)
+    def predict_log_proba(self, X: Any) -> Floats:
+        """The logarithm of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))

@@ -1,0 +1,187 @@
+"""One exact SVC for each cell of space."""
+
+from __future__ import annotations
+
+import copy
+import warnings
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.metaestimators import available_if
+
+from margrave.compose import cells
+from margrave.compose.base import Composite, has_probabilities
+from margrave.estimator.base import predicting
+from margrave.estimator.inputs import check_features
+from margrave.reduce.base import COUNT, generator
+from margrave.reduce.distinct import Distinct
+from margrave.runtime.arrays import Floats, Indices, Matrix
+from margrave.runtime.job import report, side_by_side, time_left
+from margrave.svm import SVC
+from margrave.svm.pairs import scores
+
+_BATCH_VALUES = 2**22  # of one cell's rows, copied at once for prediction
+
+
+class LocalSVC(Composite):
+    """Split the space into cells and train an exact SVC in each, in time linear in the rows.
+
+    A row is classified by its cell alone, so decision values jump at the cells' borders.
+
+    Parameters
+    ----------
+    estimator : SVC, default=None
+        The machine to train; None is `SVC()`. `gamma="scale"` and `class_weight="balanced"` are
+        worked out from all rows.
+    cell_size : int, default=4000
+        About how many distinct rows a cell holds. Larger cells are slower, and nearer to one SVC.
+    random_state : int or RandomState, default=0
+        The seed of the k-means that places the cells.
+    n_jobs : int, default=None
+        The number of threads; None is the estimator's. It does not change the result.
+    max_time : float, default=None
+        Stop after about this many seconds, and warn. Cells not reached predict their majority.
+    verbose : bool, default=False
+        Show progress on standard error.
+
+    Attributes
+    ----------
+    estimators_ : list
+        Each cell's SVC, or None where it needs none because it has one class.
+    cell_sizes_ : ndarray
+        The distinct training rows in each cell.
+    classes_ : ndarray
+        The labels.
+
+    Examples
+    --------
+    >>> from margrave import SVC, LocalSVC
+    >>> from sklearn.datasets import make_moons
+    >>> X, y = make_moons(20_000, noise=0.1, random_state=0)
+    >>> LocalSVC(SVC(C=10)).fit(X, y).score(X, y) > 0.99
+    True
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **Composite._parameter_constraints,
+        "cell_size": [COUNT],
+    }
+
+    def __init__(
+        self,
+        estimator: SVC | None = None,
+        cell_size: int = 4000,
+        *,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        max_time: float | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.estimator = estimator
+        self.cell_size = cell_size
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.max_time = max_time
+        self.verbose = verbose
+
+    def _train(self, data: Distinct, template: SVC) -> None:
+        regions, members = cells.divide(data, self.cell_size, generator(self.random_state))
+        template.decision_function_shape = "ovr"
+        sizes, labels = np.array([len(points) for points in members]), data.labels
+        models: list[SVC | None] = [None] * len(members)
+        majorities, skipped = np.empty(len(members), np.intp), []
+
+        def train(cell: int) -> None:
+            codes, weights = data.codes[members[cell]], data.weights[members[cell]]
+            majorities[cell] = np.bincount(codes, weights * labels.class_weights[codes]).argmax()
+            if np.ptp(codes) and time_left() <= 0:
+                skipped.append(cell)
+            elif np.ptp(codes):
+                X = data.X[data.rows[members[cell]]]
+                models[cell] = copy.copy(template).fit(X, labels.classes[codes], weights)
+                report("training cells", done=len(models) - models.count(None), of=len(models))
+
+        side_by_side(train, np.argsort(-sizes, kind="stable").tolist())
+        if skipped:
+            warnings.warn(
+                f"LocalSVC ran out of time (max_time={template.max_time}): {len(skipped):,} of "
+                f"{len(models):,} cells only predict their commonest class. Raise max_time or "
+                "lower cell_size.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+        self._regions, self._majorities = regions, majorities
+        self.estimators_, self.cell_sizes_ = models, sizes
+
+    @predicting
+    def apply(self, X: Any) -> Indices:
+        """The cell of each row, as a place in `estimators_`."""
+        return self._by_cell(X, lambda cell, _: cell, (), np.intp)
+
+    @predicting
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The class of each row."""
+
+        def classify(cell: int, X: Matrix) -> Any:
+            model = self.estimators_[cell]
+            return self.classes_[self._majorities[cell]] if model is None else model.predict(X)
+
+        return self._by_cell(X, classify, (), self.classes_.dtype)
+
+    @predicting
+    def decision_function(self, X: Any) -> Floats:
+        """For two classes, a value per row, positive for `classes_[1]`; ±1 in a cell of one class.
+
+        For more, a column per class, which is -1 where the row's cell lacks that class.
+        """
+
+        def one_value(cell: int, X: Matrix) -> Any:
+            model = self.estimators_[cell]
+            return 2 * self._majorities[cell] - 1 if model is None else model.decision_function(X)
+
+        def per_class(model: SVC, X: Matrix) -> Floats:
+            values = model.decision_function(X)
+            return scores(-values[:, None], 2) if values.ndim == 1 else values
+
+        if len(self.classes_) == 2:
+            return self._by_cell(X, one_value, (), float)
+        return self._by_class(X, per_class, absent=-1.0)
+
+    @available_if(has_probabilities)
+    @predicting
+    def predict_proba(self, X: Any) -> Floats:
+        """Each class's probability within the row's cell, if the estimator gives them."""
+        return self._by_class(X, lambda model, X: model.predict_proba(X), absent=0.0)
+
+    def _by_class(self, X: Any, method: Callable[[SVC, Matrix], Floats], absent: float) -> Floats:
+        def widen(cell: int, X: Matrix) -> Floats:
+            model, values = (
+                self.estimators_[cell],
+                np.full((X.shape[0], len(self.classes_)), absent),
+            )
+            if model is None:
+                values[:, self._majorities[cell]] = 1
+            else:
+                values[:, np.searchsorted(self.classes_, model.classes_)] = method(model, X)
+            return values
+
+        return self._by_cell(X, widen, (len(self.classes_),), float)
+
+    def _by_cell(
+        self, X: Any, method: Callable[[int, Matrix], Any], shape: tuple[int, ...], dtype: Any
+    ) -> NDArray[Any]:
+        X = check_features(self, X, reset=False)
+        out = np.empty((X.shape[0], *shape), dtype)
+        step = max(512, _BATCH_VALUES // (X.size // X.shape[0] + len(self.classes_)))
+
+        def fill(found: tuple[int, Indices]) -> None:
+            cell, rows = found
+            for first in range(0, len(rows), step):
+                some = rows[first : first + step]
+                out[some] = method(cell, X[some])
+
+        side_by_side(fill, cells.locate(self._regions, X))
+        return out

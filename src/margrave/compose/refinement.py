@@ -1,0 +1,92 @@
+"""Refinement: add the rows that violate the margin, and solve again from the last solution.
+
+The loop holds only the rows that it trains on. The others are behind a `Scan`, wherever they are.
+"""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from margrave.reduce.base import stack
+from margrave.runtime.arrays import Floats, Indices, Matrix
+from margrave.runtime.job import report, time_left
+from margrave.svm import SVC
+
+ROUGH_TOL = 0.1  # good enough for a model whose only use is to find violators
+_BAND = 0.1  # rows this near the margin join too, as the next model may move it past them
+_BATCH_VALUES = 2**22
+
+
+class Rows(NamedTuple):
+    """Training rows, with the numbers by which their scan knows them."""
+
+    numbers: Indices
+    X: Matrix
+    y: NDArray[Any]
+    weights: Floats
+
+
+# Given a model and the numbers of the rows in hand: those of the others for which `is_wanted`,
+# and their shortfalls.
+Scan = Callable[[SVC, Indices], tuple[Rows, Floats]]
+
+
+def refine(model: SVC, rows: Rows, scan: Scan, rounds: float, negligible: float) -> Iterator[Rows]:
+    """Improve the fitted `model` in place, and yield its training rows after each round.
+
+    It ends after `rounds`, or when the violations by the rows left out sum to at most `negligible`
+    per support vector. Where that is zero, the result is the optimum over all rows.
+    """
+    tol, is_tight, done = model.tol, False, 0
+    while done < rounds and time_left() > 0:
+        report("scanning", round=done + 1, rows=len(rows.numbers))
+        found, shortfalls = scan(model, rows.numbers)
+        violations = shortfalls[shortfalls > tol].sum()
+        if is_tight and violations == 0:
+            return
+        rows = Rows(*(stack([ours, theirs]) for ours, theirs in zip(rows, found, strict=True)))
+        is_settled = done > 0 and violations <= negligible * len(model.support_)
+        done += 1
+        is_tight = is_settled or done == rounds
+        retrain(model, rows, tol if is_tight else max(tol, ROUGH_TOL))
+        yield rows
+        if is_settled and negligible:
+            return
+
+
+def retrain(model: SVC, rows: Rows, tol: float) -> None:
+    """Fit to `tol`, starting from the model's last solution if it has one."""
+    before = {"tol": model.tol, "warm_start": model.warm_start}
+    model.set_params(tol=tol, warm_start=True).fit(rows.X, rows.y, rows.weights)
+    model.set_params(**before)
+
+
+def is_wanted(shortfalls: Floats) -> NDArray[np.bool_]:
+    return shortfalls > -_BAND
+
+
+def margin_shortfalls(model: SVC, X: Matrix, chosen: Indices, codes: Indices) -> Floats:
+    """1 - y f(x) for each chosen row, in the worst of its class's pairs.
+
+    `codes` are the chosen rows' places in `model.classes_`.
+    """
+    model, classes = copy.copy(model), len(model.classes_)
+    model.decision_function_shape = "ovo"
+    first, second = np.triu_indices(classes, 1)
+    pairs = np.zeros((classes, classes), np.intp)
+    pairs[first, second] = pairs[second, first] = np.arange(len(first))
+    shortfalls = np.empty(len(chosen))
+    step = max(512, _BATCH_VALUES // (X.size // X.shape[0] + len(first)))
+    for start in range(0, len(chosen), step):
+        part = slice(start, start + step)
+        values = model.decision_function(X[chosen[part]])
+        values = -values[:, None] if classes == 2 else values  # positive for a pair's first class
+        signs = np.sign(np.arange(classes) - codes[part, None])
+        margins = signs * np.take_along_axis(values, pairs[codes[part]], axis=1)
+        shortfalls[part] = 1 - margins.min(axis=1, where=signs != 0, initial=np.inf)
+    return shortfalls
