@@ -71,14 +71,18 @@ def spread_sample(chosen: Indices) -> Indices:
 
 
 def median(X: Matrix, sample: Indices) -> Floats:
-    """Each column's middle value in the sample.
+    """Each column's middle value in the sample, or zero if that is common and no rarer.
 
     As an origin it removes offsets, which would eat the digits of a dot product, and it turns any
     value that fills most of a column into zero, which sparse arithmetic then skips.
     """
     middle, point = len(sample) // 2, np.zeros(X.shape[1])
-    if isinstance(X, np.ndarray):
-        return np.sort(X[sample], axis=0)[middle] if len(sample) else point
+    if isinstance(X, np.ndarray) and len(sample):
+        some = np.sort(X[sample], axis=0)
+        zeros, equals = (some == 0).sum(axis=0), (some == some[middle]).sum(axis=0)
+        return np.where(zeros >= np.maximum(equals, len(sample) / 8), 0.0, some[middle])
+    if len(sample) == 0:
+        return point
     some = X[sample]
     crowded = np.flatnonzero(np.bincount(some.indices) >= len(sample) - middle)
     if len(crowded):
