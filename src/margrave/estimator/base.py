@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any, ClassVar, TypeVar, cast
@@ -10,7 +11,7 @@ from weakref import WeakKeyDictionary
 
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
-from sklearn.utils._param_validation import Interval
+from sklearn.utils._param_validation import Interval, validate_parameter_constraints
 
 from margrave.runtime.job import running
 
@@ -36,11 +37,26 @@ class Estimator(BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return any(name[-1] == "_" for name in vars(self))
 
+    def _validate_params(self) -> None:
+        """As scikit-learn's, but defaults go unchecked: that is a third of a small fit's time."""
+        given = {
+            name: value
+            for name, default in _defaults(type(self).__init__).items()
+            if (value := getattr(self, name)) is not default
+        }
+        validate_parameter_constraints(self._parameter_constraints, given, type(self).__name__)
+
     def _require_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(
                 f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first."
             )
+
+
+@functools.cache
+def _defaults(constructor: Callable[..., None]) -> dict[str, Any]:
+    parameters = list(inspect.signature(constructor).parameters.values())[1:]
+    return {each.name: each.default for each in parameters if each.kind is not each.VAR_KEYWORD}
 
 
 def fitting(method: Method) -> Method:

@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from margrave.runtime.arrays import Floats, Indices, Precision
+from margrave.runtime.simd import padded
 
 ROUNDOFF: dict[Precision, float] = {np.float32: 2.0**-24, np.float64: 2.0**-53}
 SAFETY = 10  # a typical rounding error times this is taken as its bound
@@ -45,6 +46,11 @@ class Operator(ABC):
         """K[rows][:, columns] @ coef, as float64, from kernel values computed in `dtype`."""
         cuts = np.array([0, len(columns)])
         return self.apply_segments(rows, columns, coef[None], cuts, dtype)[0, 0]
+
+    def square(self, rows: Indices, dtype: Precision = np.float64) -> Floats:
+        """K[rows][:, rows] as a contiguous array whose rows are padded to whole vectors."""
+        padding = np.zeros(padded(len(rows), dtype) - len(rows), np.intp)
+        return self.block(np.concatenate([rows, rows[padding]]), rows, dtype).T
 
     def nearness(self, rows: Indices, column: int) -> Floats:
         """For a local kernel, a score that is higher the closer a row is to the column's point."""

@@ -24,11 +24,12 @@ from margrave.runtime.simd import (
     lane_count,
     load,
     maximum,
+    multiply_add,
     splat,
     store,
 )
 
-TILE = 16  # columns per tile: even, for `_dense_products`
+TILE = 16  # columns per tile: a multiple of four
 _STRIP = 24 * 2**10 // LANE_BYTES  # features whose vectors stay in the first-level cache
 _SKEW = 64  # bytes between slots, or one lane of them all would crowd into a few cache sets
 POWER, GAUSSIAN, DISTANT_GAUSSIAN, TANH = range(4)
@@ -59,7 +60,8 @@ class Side(NamedTuple):
 class Panel(NamedTuple):
     values: Floats  # a vector per slot; slot 0 is zero, and stands for every absent feature
     slots: NDArray[np.int32]  # the slot of each feature
-    owners: NDArray[np.int32]  # the feature in each slot; element 0 counts the slots in use
+    owners: NDArray[np.int32]  # the feature in each slot
+    counts: Indices  # of the lanes and of the slots in use
     squares: Floats
     tile: Floats
     column: Floats  # one column's entries, by slot
@@ -75,6 +77,7 @@ def new_panel(side: Side) -> Panel:
         aligned(slots, lanes + _SKEW // dtype.itemsize, dtype.type),
         np.zeros(width, np.int32),
         np.zeros(slots, np.int32),
+        np.zeros(2, np.intp),
         vectors[0],
         vectors[1:],
         np.empty(slots, dtype),
@@ -138,7 +141,7 @@ def pack(side: Side, chosen: Indices, panel: Panel) -> None:
     rows, stride, zero = side.rows, panel.values.shape[1], splat(panel.tile, 0)
     store(panel.squares, 0, zero)
     store(panel.values, 0, zero)
-    for slot in range(1, panel.owners[0] + 1):
+    for slot in range(1, panel.counts[1] + 1):
         panel.slots[panel.owners[slot]] = 0
     used = 0
     if rows.dense:
@@ -161,7 +164,7 @@ def pack(side: Side, chosen: Indices, panel: Panel) -> None:
                 panel.slots[column], panel.owners[used] = used, column
                 store(panel.values, used * stride, zero)
             panel.values[np.uint32(panel.slots[column]), lane] = rows.values[np.uintp(entry)]
-    panel.owners[0] = used
+    panel.counts[0], panel.counts[1] = len(chosen), used
 
 
 @inlined
@@ -169,6 +172,8 @@ def fill_tile(formula: Formula, panel: Panel, side: Side, columns: Indices) -> N
     """Set panel.tile[j] to the kernel values of the panel's rows with columns[j]."""
     if formula.kind == DISTANT_GAUSSIAN:
         _squared_distances(panel, side.rows, columns)
+    elif side.rows.dense and panel.counts[0] == 1:
+        _lone_products(panel, side.rows, columns)
     elif side.rows.dense:
         _dense_products(panel, side.rows, columns)
     else:
@@ -218,6 +223,24 @@ def _dense_products(panel: Panel, rows: Rows, columns: Indices) -> None:
 
 
 @inlined
+def _lone_products(panel: Panel, rows: Rows, columns: Indices) -> None:
+    """`_dense_products` for a panel of one row: the very same sums, without the empty lanes."""
+    last, zero = len(columns) - 1, panel.values[0, 0]
+    for j in range(0, len(columns), 4):
+        a = rows.values[rows.starts[columns[j]] :]
+        b = rows.values[rows.starts[columns[min(j + 1, last)]] :]
+        c = rows.values[rows.starts[columns[min(j + 2, last)]] :]
+        d = rows.values[rows.starts[columns[min(j + 3, last)]] :]
+        with_a = with_b = with_c = with_d = zero
+        for k in range(rows.width):
+            value = panel.values[k + 1, 0]
+            with_a, with_b = multiply_add(value, a[k], with_a), multiply_add(value, b[k], with_b)
+            with_c, with_d = multiply_add(value, c[k], with_c), multiply_add(value, d[k], with_d)
+        for k, product in enumerate((with_a, with_b, with_c, with_d)):
+            store(panel.tile, (j + k) * lane_count(panel.tile), splat(panel.tile, product))
+
+
+@inlined
 def _sparse_products(panel: Panel, rows: Rows, columns: Indices) -> None:
     lanes, stride = lane_count(panel.tile), panel.values.shape[1]
     for j in range(len(columns)):
@@ -230,7 +253,7 @@ def _sparse_products(panel: Panel, rows: Rows, columns: Indices) -> None:
 
 @inlined
 def _squared_distances(panel: Panel, rows: Rows, columns: Indices) -> None:
-    lanes, used = lane_count(panel.tile), panel.owners[0]
+    lanes, used = lane_count(panel.tile), panel.counts[1]
     for j in range(len(columns)):
         for slot in range(1, used + 1):
             panel.column[slot] = 0

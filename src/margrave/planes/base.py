@@ -210,7 +210,9 @@ class PlaneClassifier(ClassifierMixin, Estimator):
         z, sample = summary.coordinates.to_plain(z), summary.sample
         factors = np.ones(len(z))
         if getattr(self, "calibrate", False) and len(sample):
-            factors = self._factors(summary.features.values(sample.X, z), sample.codes, sample.weights)
+            factors = self._factors(
+                summary.features.values(sample.X, z), sample.codes, sample.weights
+            )
         return Planes(z, factors, parameter, np.arange(len(summary.sums)))
 
     def _score_batches(self, X: Any) -> Iterator[Floats]:

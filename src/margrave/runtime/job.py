@@ -22,8 +22,9 @@ from margrave.runtime.progress import Progress
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# Work is counted in multiply-adds of scalar speed: about a nanosecond each.
+# Work is counted in rough nanoseconds.
 _LEAST_SHARED_WORK = 2e5  # below this, waking another thread costs more than it saves
+_LEAST_THREADED_JOB = 2e6  # and below this, so does starting the threads
 _MOST_WORK_PER_CALL = 3e7  # keeps Ctrl-C prompt
 
 
@@ -32,7 +33,7 @@ class Job:
 
     def __init__(self, n_jobs: int | None, deadline: float, progress: Progress | None) -> None:
         self.n_jobs, self.deadline, self.progress = n_jobs, deadline, progress
-        self.abandoned = False
+        self.abandoned, self.work = False, 0.0
         self._pool: ThreadPoolExecutor | None = None
 
     @functools.cached_property
@@ -119,13 +120,16 @@ def in_slices(
     An item takes about `cost` nanoseconds, and every cut is a multiple of `step`. The cuts do not
     depend on the number of threads, so neither do sums over the results.
     """
-    work = count * cost
+    job, work = _current.get(), count * cost
     if work < _LEAST_SHARED_WORK:
         return [task(slice(0, count))]
+    if job is not None:
+        job.work += work
+        job = job if job.work > _LEAST_THREADED_JOB else None
     pieces = max(work / _MOST_WORK_PER_CALL, 2 ** math.ceil(math.log(work / 1e5, 4)))
     size = step * math.ceil(count / pieces / step)
     parts = [slice(start, min(start + size, count)) for start in range(0, count, size)]
-    return _share(_current.get(), task, parts)
+    return _share(job, task, parts)
 
 
 def _share(job: Job | None, task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

@@ -11,7 +11,8 @@ import numpy as np
 from margrave.runtime.arrays import Floats, Precision
 
 _CACHE_LINE = 64
-_SMALL, _SLAB = 2**17, 20 * 2**20
+_SMALL, SLAB = 2**17, 2**25 + 2**20
+FIRST_TOUCH = 1.0  # nanoseconds per byte of fresh memory, on a virtual machine
 _spare_slabs: deque[memoryview] = deque(maxlen=2 * (os.cpu_count() or 1))
 
 
@@ -22,7 +23,7 @@ def aligned(rows: int, columns: int, dtype: Precision) -> Floats:
     longer than computing the kernel values that fill it.
     """
     size = rows * columns * np.dtype(dtype).itemsize + _CACHE_LINE
-    raw = _lease() if _SMALL < size <= _SLAB else np.empty(size, np.uint8)
+    raw = _lease() if _SMALL < size <= SLAB else np.empty(size, np.uint8)
     return np.ndarray((rows, columns), dtype, raw, -raw.ctypes.data % _CACHE_LINE)
 
 
@@ -31,7 +32,7 @@ def _lease() -> Floats:
     try:
         slab = _spare_slabs.pop()
     except IndexError:
-        slab = np.empty(_SLAB, np.uint8).data
+        slab = np.empty(SLAB, np.uint8).data
     raw = np.frombuffer(slab, np.uint8)
     weakref.finalize(raw, _spare_slabs.append, slab)
     return raw

@@ -95,6 +95,17 @@ _define_operator("fmul", operator.mul, operator.imul)
 _define_operator("fdiv", operator.truediv)
 
 
+@intrinsic
+def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c on scalars, rounded as it would be in a lane."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        product = builder.fmul(values[0], values[1], flags=["contract"])
+        return builder.fadd(product, values[2], flags=["contract"])
+
+    return a(a, a, a), generate
+
+
 def _address(context: Any, builder: Any, kind: Any, values: Any, vector: Any) -> Any:
     start = context.make_array(kind)(context, builder, values[0]).data
     return builder.bitcast(builder.gep(start, [values[1]]), vector.as_pointer())

@@ -7,9 +7,8 @@ import numpy as np
 from margrave.kernels import Operator
 from margrave.runtime.arrays import Floats, Precision
 from margrave.runtime.job import time_left
-from margrave.runtime.simd import padded
 from margrave.solver.pivoting import empty_basis, pivot
-from margrave.solver.smo import smo
+from margrave.solver.smo import smo, subtract_columns
 from margrave.solver.variables import Variables
 
 # Work is counted in multiply-adds, never in seconds, so that every run makes the same choices.
@@ -20,34 +19,30 @@ _WORK_PER_CALL = 3e8  # keeps Ctrl-C prompt
 class BlockSolver:
     """SMO in float32 while that is accurate enough, then in float64; pivoting where SMO crawls."""
 
-    def __init__(self, kernel: Operator, max_steps: float) -> None:
-        self.kernel, self.max_steps, self.steps = kernel, max_steps, 0
+    def __init__(self, kernel: Operator, max_steps: float, steps: int) -> None:
+        self.kernel, self.max_steps, self.steps = kernel, max_steps, steps
         self._precision: Precision = np.float32
         self._pivoting_work: float | None = None  # of its last use
 
-    def solve(self, block: Variables, tol: float) -> Floats:
-        """Coefficients that bring the block's gap down to `tol`, or as near as the limits allow."""
-        gap = block.extremes().gap
+    def solve(self, block: Variables, tol: float, slack: float) -> tuple[Variables, float]:
+        """The block with its gap down to `tol`, or as near as the limits allow.
+
+        Also returns the typical error of the new residuals, which float32 must keep within `slack`.
+        """
         if self.kernel.rounding(block.rows[:1], np.ones(1), self._precision) == np.inf:
             self._precision = np.float64
+        dtype = self._precision
         trial = block._replace(coef=block.coef.copy(), residual=block.residual.copy())
-        K = self._columns(block, self._precision)
+        K = self.kernel.square(block.rows, dtype)
         finished = self._smo(K, trial, tol)
-        if self._precision is np.float32:
-            change = trial.coef - block.coef
-            if not self.kernel.rounding(block.rows, change, np.float32) < gap:
-                self._precision = np.float64  # the steps were steered by rounding error
-                return self.solve(block, tol)
-            if not finished:
-                K = self._columns(block, np.float64)
-                trial.residual[:] = block.residual - np.einsum("j,ji", change, K[:, : block.size])
         if not finished:
-            self._pivot(K, trial, tol)
-        return trial.coef
-
-    def _columns(self, block: Variables, dtype: Precision) -> Floats:
-        rows = np.resize(block.rows, padded(block.size, dtype))
-        return self.kernel.block(rows, block.rows, dtype).T
+            K, dtype = K if dtype is np.float64 else self.kernel.square(block.rows), np.float64
+            self._pivot(K, _refreshed(K, block, trial.coef, trial.residual), tol)
+        error = self.kernel.rounding(block.rows, trial.coef - block.coef, dtype)
+        if dtype is np.float32 and not error <= slack:
+            self._precision = np.float64  # the steps were steered by rounding error
+            return self.solve(block, tol, slack)
+        return _refreshed(K, block, trial.coef, trial.residual), error
 
     def _smo(self, K: Floats, block: Variables, tol: float) -> bool:
         """Run until done, or until it has cost as much as pivoting would. Return False for that."""
@@ -86,3 +81,10 @@ class BlockSolver:
 
     def _must_stop(self) -> bool:
         return self.steps >= self.max_steps or time_left() <= 0
+
+
+def _refreshed(K: Floats, block: Variables, coef: Floats, residual: Floats) -> Variables:
+    """The block at `coef`, with `residual` rebuilt free of the rounding of single steps."""
+    residual[:] = block.residual
+    subtract_columns(K, coef - block.coef, residual, np.empty(K.shape[1]))
+    return block._replace(coef=coef, residual=residual)

@@ -11,7 +11,7 @@ from margrave.kernels import Operator
 from margrave.runtime.arrays import Floats, Indices, Precision
 from margrave.runtime.job import report, time_left
 from margrave.solver.block import BlockSolver
-from margrave.solver.problem import Settings, Status
+from margrave.solver.problems import Settings, Status
 from margrave.solver.variables import Variables
 from margrave.solver.working_set import Chooser, in_play
 
@@ -22,9 +22,9 @@ WHOLE = 1536  # up to this many are solved as one block
 class Descent:
     """Lowers the objective, and keeps account of the rounding error and the limits on the way."""
 
-    def __init__(self, kernel: Operator, settings: Settings, size: int) -> None:
+    def __init__(self, kernel: Operator, settings: Settings, size: int, steps: int) -> None:
         self.kernel, self.settings, self.size = kernel, settings, size
-        self.blocks = BlockSolver(kernel, settings.max_steps)
+        self.blocks = BlockSolver(kernel, settings.max_steps, steps)
         self.status: Status | None = None  # set when a limit is met
         self.drift = 0.0  # the typical error that updates have put into the residuals
         self.support = 0
@@ -47,10 +47,10 @@ class Descent:
             if variables.size <= WHOLE:
                 self._move(variables, np.arange(variables.size), max(0.9 * tol, gap / 1e4), gap)
                 continue
-            playing = in_play(variables, extremes)
-            if self.settings.shrinking and np.count_nonzero(playing) < 0.6 * variables.size:
+            active = in_play(variables, extremes)
+            if self.settings.shrinking and len(active) < 0.6 * variables.size:
                 # Catching up is dearest at the outermost level, so that one aims to do it once.
-                self._shrink(variables, playing, max(tol, gap / (1e4 if outermost else 30)), gap)
+                self._shrink(variables, active, max(tol, gap / (1e4 if outermost else 30)), gap)
             else:
                 self._move(variables, chooser.choose(variables), max(tol / 2, gap / 10), gap)
 
@@ -71,30 +71,37 @@ class Descent:
         self.drift = math.hypot(self.drift, error)
         return product
 
-    def _shrink(self, variables: Variables, playing: Floats, tol: float, gap: float) -> None:
-        """Descend on the variables in play alone; the idle ones then catch up in one pass."""
-        active, idle = np.flatnonzero(playing), np.flatnonzero(~playing)
+    def _shrink(self, variables: Variables, active: Indices, tol: float, gap: float) -> None:
+        """Descend on the active variables alone."""
         part = variables.take(active)
         self.run(part, tol)
-        change = part.coef - variables.coef[active]
-        variables.residual[idle] -= self.product(variables.rows[idle], part.rows, change, gap / 10)
-        variables.put(active, part)
+        self._adopt(variables, active, part, gap)
 
     def _move(self, variables: Variables, chosen: Indices, tol: float, gap: float) -> None:
-        """Solve for the chosen variables with the others fixed."""
+        """Solve for the chosen variables as one block."""
         block = variables.take(chosen)
         resolution = self.kernel.rounding(block.rows, block.coef, np.float64)
         resolution += np.spacing(np.abs(block.residual).max())
         if gap <= resolution:
             self.status = Status.PRECISION_LIMIT
             return
-        coef = self.blocks.solve(block, max(tol, resolution / 2))
-        change = coef - block.coef
-        variables.coef[chosen] = coef
-        variables.residual[:] -= self.product(variables.rows, block.rows, change, gap / 10)
-        self.support += int(np.count_nonzero(coef) - np.count_nonzero(block.coef))
-        self._gain += np.einsum("i,i", change, block.residual + variables.residual[chosen]) / 2
+        solved, error = self.blocks.solve(block, max(tol, resolution / 2), gap / 2)
+        self.drift = math.hypot(self.drift, error)
+        self._adopt(variables, chosen, solved, gap)
+        change = solved.coef - block.coef
+        self.support += int(np.count_nonzero(solved.coef) - np.count_nonzero(block.coef))
+        self._gain += np.einsum("i,i", change, block.residual + solved.residual) / 2
         self._check_limits(moved=bool(change.any()))
+
+    def _adopt(self, variables: Variables, chosen: Indices, part: Variables, gap: float) -> None:
+        """Take over the chosen variables' new state, and let the other residuals catch up."""
+        if part.size < variables.size:
+            others = np.delete(np.arange(variables.size), chosen)
+            change = part.coef - variables.coef[chosen]
+            variables.residual[others] -= self.product(
+                variables.rows[others], part.rows, change, gap / 10
+            )
+        variables.put(chosen, part)
 
     def _check_limits(self, moved: bool) -> None:
         self._rounds += 1

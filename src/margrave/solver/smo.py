@@ -9,6 +9,7 @@ from margrave.runtime.jit import compiled, inlined
 from margrave.runtime.memory import aligned
 from margrave.runtime.simd import (
     Lanes,
+    accumulate,
     if_greater,
     lane_count,
     lane_numbers,
@@ -31,11 +32,11 @@ def smo(K: Floats, block: Variables, extremes: Extremes, tol: float, max_steps: 
     """
     work = aligned(2 + 2 * block.groups, K.shape[1], K.dtype.type)
     flattest = 4 * float(np.finfo(K.dtype).eps)
-    return _smo(K, block, extremes.tops, extremes.gap, tol, max_steps, flattest, work)
+    return run_smo(K, block, extremes.tops, extremes.gap, tol, max_steps, flattest, work)
 
 
 @compiled
-def _smo(
+def run_smo(
     K: Floats,
     block: Variables,
     tops: Floats,
@@ -47,9 +48,9 @@ def _smo(
 ) -> int:
     _, coef, residual, lower, upper, group, groups = block
     # g is the residual, from its group's top and in units of the gap, to suit any precision.
-    g, diagonal, bars = work[0], work[1], work[2:]
+    g, diagonal, bars = work[0, : len(coef) + -len(coef) % lane_count(K)], work[1], work[2:]
     size = 0.0
-    for t in range(K.shape[1]):
+    for t in range(len(g)):
         g[t] = diagonal[t] = 0
         for row in range(2 * groups):
             bars[row, t] = _BARRED
@@ -83,6 +84,18 @@ def _smo(
     for t in range(len(coef)):
         residual[t] = g[t] * unit + _finite(tops[group[t]])
     return steps
+
+
+@compiled
+def subtract_columns(K: Floats, coef: Floats, residual: Floats, sums: Floats) -> None:
+    """residual -= K @ coef, summed in float64 in `sums`, which is as long as K's padded rows."""
+    for i in range(len(sums)):
+        sums[i] = 0
+    for j in range(len(coef)):
+        for t in range(0, len(coef) if coef[j] else 0, lane_count(K)):
+            accumulate(sums, t, coef[j] * load(K[j], t))
+    for i in range(len(coef)):
+        residual[i] -= sums[i]
 
 
 @inlined

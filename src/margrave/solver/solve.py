@@ -2,55 +2,82 @@
 
 from __future__ import annotations
 
+import math
+from functools import partial
+
 import numpy as np
 
 from margrave.kernels import Operator
 from margrave.kernels.operator import SAFETY
 from margrave.runtime.arrays import Floats
-from margrave.runtime.job import report
+from margrave.runtime.job import report, side_by_side, time_left
 from margrave.solver.certificate import recheck
 from margrave.solver.descent import Descent
-from margrave.solver.problem import Problem, Settings, Solution, Status
-from margrave.solver.start import start_from, start_from_samples
-from margrave.solver.variables import Variables
+from margrave.solver.problems import Problems, Settings, Solution, Status, variables_of
+from margrave.solver.small import solve_small
+from margrave.solver.start import start
+
+_ROUGH_TOL = 0.5
 
 
 def solve(
-    kernel: Operator, problem: Problem, settings: Settings, start: Floats | Solution | None = None
+    kernel: Operator, problems: Problems, settings: Settings, guess: Floats | Solution | None = None
 ) -> Solution:
-    """Solve `problem` to a KKT gap of `settings.tol`, or say why not.
+    """Solve each problem to its tolerance, or say why not.
 
-    `start` need not be feasible. A `Solution` to a problem with the same rows and target also saves
-    computing its residuals again.
+    The `guess` need not be feasible. If it is a `Solution` for the same rows and target, its
+    residuals are not computed again, and its steps count towards the limit.
     """
-    size, groups = len(problem.rows), len(problem.totals)
-    coef, residual, doubt = np.zeros(size), problem.target.copy(), np.zeros(size)
-    if isinstance(start, Solution):
-        coef, residual, doubt = start.coef.copy(), start.residual.copy(), start.doubt.copy()
-        start = start.coef
-    variables = Variables(
-        problem.rows, coef, residual, problem.lower, problem.upper, problem.group, groups
-    )
-    descent = Descent(kernel, settings, size)
-    if start is None:
-        start_from_samples(descent, variables, problem.totals)
-    else:
-        start_from(descent, variables, start, problem.totals)
+    solution = _first_solution(problems, guess)
+    left = list(solve_small(kernel, problems, settings, solution))
+    rounds = [problems]
+    if len(left) > 1 and time_left() < math.inf:  # lest the first problems take all the time
+        rounds.insert(0, problems._replace(tol=np.maximum(problems.tol, _ROUGH_TOL)))
+    for posed in rounds:
+        side_by_side(partial(_solve_one, kernel, posed, settings, solution), left)
+    return solution
 
+
+def _first_solution(problems: Problems, guess: Floats | Solution | None) -> Solution:
+    if isinstance(guess, Solution):
+        return Solution(*(array.copy() for array in guess))
+    size, count = len(problems.rows), len(problems.tol)
+    coef = np.zeros(size) if guess is None else np.clip(guess, problems.lower, problems.upper)
+    return Solution(
+        coef,
+        problems.target.copy(),
+        np.full(size, 0.0 if guess is None else np.inf),
+        tops=np.empty(problems.totals.shape),
+        offsets=np.empty(problems.totals.shape),
+        gaps=np.empty(count),
+        steps=np.zeros(count, np.intp),
+        status=np.zeros(count, np.intp),
+    )
+
+
+def _solve_one(
+    kernel: Operator, problems: Problems, settings: Settings, solution: Solution, number: int
+) -> None:
+    """Improve one problem's part of the solution, in place."""
+    variables, tol = variables_of(problems, solution, number), problems.tol[number]
+    span = slice(*problems.cuts[number : number + 2])
+    target, doubt = problems.target[span], solution.doubt[span]
+    descent = Descent(kernel, settings, variables.size, solution.steps[number])
+    start(descent, variables, problems.totals[number], doubt)
     while True:
-        descent.run(variables, settings.tol, outermost=True)
+        descent.run(variables, tol, outermost=True)
         report("certifying", support_vectors=descent.support)
         doubt += SAFETY * descent.drift
         descent.drift = 0.0
-        recheck(kernel, variables, problem.target, doubt)
-        extremes = variables.extremes()
-        resolution = kernel.rounding(problem.rows, coef, np.float64)
-        gap = max(extremes.gap, resolution)
-        if gap <= settings.tol:
+        recheck(kernel, variables, target, doubt)
+        tops, _, gap = variables.extremes()
+        resolution = kernel.rounding(variables.rows, variables.coef, np.float64)
+        if max(gap, resolution) <= tol:
             descent.status = Status.OPTIMAL
-        elif extremes.gap <= 4 * resolution:
+        elif gap <= max(tol, 4 * resolution):
             descent.status = Status.PRECISION_LIMIT
         if descent.status is not None:
             break
-    offsets, steps = variables.offsets(), descent.blocks.steps
-    return Solution(coef, residual, doubt, *extremes[:2], offsets, gap, steps, descent.status)
+    solution.tops[number], solution.offsets[number] = tops, variables.offsets()
+    solution.gaps[number], solution.status[number] = max(gap, resolution), descent.status
+    solution.steps[number] = descent.blocks.steps

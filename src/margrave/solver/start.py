@@ -2,18 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from margrave.runtime.arrays import Floats
+from margrave.runtime.arrays import Floats, Indices
+from margrave.runtime.jit import compiled
 from margrave.solver.descent import BLOCK, Descent
 from margrave.solver.variables import Variables
 
-_ROUGH = 0.1  # a residual that is this share of the gap off is good enough to start from
+_SLACK = 0.1  # the rounding error that a starting residual may have
 
 
-def start_from_samples(descent: Descent, variables: Variables, totals: Sequence[float]) -> None:
+def start(descent: Descent, variables: Variables, totals: Floats, doubt: Floats) -> None:
+    """Make the variables feasible, near their guess if they have one.
+
+    An infinite `doubt` means that the residuals are still those of zero coefficients.
+    """
+    guess = np.clip(variables.coef, variables.lower, variables.upper)
+    if np.isinf(doubt[0]):
+        variables.coef[:] = doubt[:] = 0
+    _move_to(descent, variables, guess)
+    if guess.any():
+        _balance(descent, variables, totals)
+    else:
+        _start_from_samples(descent, variables, totals)
+
+
+def _start_from_samples(descent: Descent, variables: Variables, totals: Floats) -> None:
     """From zero, solve roughly on every ninth variable, say, then on every third.
 
     Each sample shows the next where the boundary lies, so few variables move in vain.
@@ -22,58 +36,54 @@ def start_from_samples(descent: Descent, variables: Variables, totals: Sequence[
         sampled = np.arange(0, variables.size, 3)
         sample = variables.take(sampled)
         shares = _reach(sample, totals) / _reach(variables, totals)
-        start_from_samples(descent, sample, list(shares * totals))
-        gap = sample.extremes().gap
-        descent.run(sample, min(0.3, gap / 8))
+        _start_from_samples(descent, sample, shares * totals)
+        descent.run(sample, min(0.3, sample.extremes().gap / 8))
         others = np.flatnonzero(np.arange(variables.size) % 3)
-        rows, slack = variables.rows[others], _ROUGH * gap
-        variables.residual[others] -= descent.product(rows, sample.rows, sample.coef, slack)
+        rows = variables.rows[others]
+        variables.residual[others] -= descent.product(rows, sample.rows, sample.coef, _SLACK)
         variables.put(sampled, sample)
-    move_to(descent, variables, _balanced(variables, totals))
+    _balance(descent, variables, totals)
 
 
-def start_from(
-    descent: Descent, variables: Variables, coef: Floats, totals: Sequence[float]
-) -> None:
-    """Go to the feasible point nearest to `coef`, in the sense of the least harm."""
-    move_to(descent, variables, np.clip(coef, variables.lower, variables.upper))
-    move_to(descent, variables, _balanced(variables, totals))
+def _reach(variables: Variables, totals: Floats) -> Floats:
+    """How far each group's sum can go towards its total; 1 where it need not."""
+    bounds = np.where(totals[variables.group] > 0, variables.upper, variables.lower)
+    return np.where(totals != 0, np.bincount(variables.group, bounds, len(totals)), 1)
 
 
-def move_to(descent: Descent, variables: Variables, coef: Floats) -> None:
+def _balance(descent: Descent, variables: Variables, totals: Floats) -> None:
+    """Set each group's sum right, by the variables that are most willing to move."""
+    sums = np.bincount(variables.group, variables.coef, len(totals))
+    if (np.abs(sums - totals) > 1e-14 * np.abs(variables.coef).sum()).any():
+        balanced = variables._replace(coef=variables.coef.copy())
+        fill(balanced, totals, np.argsort(-variables.residual))
+        _move_to(descent, variables, balanced.coef)
+
+
+def _move_to(descent: Descent, variables: Variables, coef: Floats) -> None:
     change = coef - variables.coef
     if change.any():
-        variables.residual[:] -= descent.product(variables.rows, variables.rows, change, _ROUGH)
+        variables.residual[:] -= descent.product(variables.rows, variables.rows, change, _SLACK)
         variables.coef[:] = coef
     descent.support = int(np.count_nonzero(coef))
 
 
-def _reach(variables: Variables, totals: Sequence[float]) -> Floats:
-    """How far each group's sum can go towards its total; 1 where it need not."""
-    return np.array(
-        [
-            (variables.upper if total > 0 else variables.lower)[variables.group == number].sum()
-            if total
-            else 1.0
-            for number, total in enumerate(totals)
-        ]
-    )
-
-
-def _balanced(variables: Variables, totals: Sequence[float]) -> Floats:
-    """The coefficients with each group's sum set right, by the variables most willing to move."""
-    coef = variables.coef.copy()
-    for number, total in enumerate(totals):
-        members = np.flatnonzero(variables.group == number)
-        shortfall = total - coef[members].sum()
-        if abs(shortfall) <= 1e-14 * np.abs(coef).sum():
-            continue
-        direction, bound = (1, variables.upper) if shortfall > 0 else (-1, variables.lower)
-        members = members[np.argsort(-direction * variables.residual[members], kind="stable")]
-        reached = np.cumsum(np.abs(bound[members] - coef[members]))
-        filled = np.searchsorted(reached, abs(shortfall) * (1 + 1e-14), "right")
-        coef[members[:filled]] = bound[members[:filled]]
-        rest = abs(shortfall) - (reached[filled - 1] if filled else 0)
-        if rest > 1e-14 * abs(shortfall):
-            coef[members[filled : filled + 1]] += direction * rest
-    return coef
+@compiled
+def fill(variables: Variables, totals: Floats, order: Indices) -> None:
+    """Reach each group's total: raise from the front of `order`, or lower from its back."""
+    _, coef, _, lower, upper, group, groups = variables
+    for number in range(groups):
+        shortfall = totals[number]
+        dust = 1e-14 * abs(shortfall)
+        for i in range(len(coef)):
+            if group[i] == number:
+                shortfall, dust = shortfall - coef[i], dust + 1e-14 * abs(coef[i])
+        for k in range(len(coef)):
+            if abs(shortfall) <= dust:
+                break
+            i = order[k if shortfall > 0 else len(coef) - 1 - k]
+            bound = upper[i] if shortfall > 0 else lower[i]
+            if group[i] == number:
+                reaches = abs(bound - coef[i]) <= abs(shortfall) + dust
+                moved = bound if reaches else coef[i] + shortfall
+                coef[i], shortfall = moved, shortfall - (moved - coef[i])

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from margrave.runtime.arrays import Floats, Indices
-from margrave.runtime.jit import compiled, inlined
+from margrave.runtime.jit import compiled
 
 
 class Variables(NamedTuple):
@@ -42,12 +42,12 @@ class Variables(NamedTuple):
 
     def extremes(self) -> Extremes:
         tops, bottoms = np.empty(self.groups), np.empty(self.groups)
-        return Extremes(tops, bottoms, _scan(self, tops, bottoms))
+        return Extremes(tops, bottoms, find_extremes(self, tops, bottoms))
 
     def offsets(self) -> Floats:
         """By group, as in LIBSVM: the free variables' mean residual, or the middle of the slack."""
         offsets = np.empty(self.groups)
-        _find_offsets(self, np.empty(self.groups), offsets)
+        find_offsets(self, np.empty(self.groups), offsets)
         return offsets
 
 
@@ -57,7 +57,7 @@ class Extremes(NamedTuple):
     gap: float  # the KKT gap: the most that a top exceeds its bottom
 
 
-@inlined
+@compiled
 def find_extremes(variables: Variables, tops: Floats, bottoms: Floats) -> float:
     _, coef, residual, lower, upper, group, groups = variables
     gap = 0.0
@@ -73,12 +73,7 @@ def find_extremes(variables: Variables, tops: Floats, bottoms: Floats) -> float:
 
 
 @compiled
-def _scan(variables: Variables, tops: Floats, bottoms: Floats) -> float:
-    return find_extremes(variables, tops, bottoms)
-
-
-@compiled
-def _find_offsets(variables: Variables, tops: Floats, offsets: Floats) -> None:
+def find_offsets(variables: Variables, tops: Floats, offsets: Floats) -> None:
     _, coef, residual, lower, upper, group, groups = variables
     find_extremes(variables, tops, offsets)
     for number in range(groups):

@@ -11,11 +11,11 @@ from margrave.runtime.jit import compiled
 from margrave.solver.variables import Extremes, Variables
 
 
-def in_play(variables: Variables, extremes: Extremes) -> NDArray[np.bool_]:
+def in_play(variables: Variables, extremes: Extremes) -> Indices:
     """The variables that belong to some violating pair. The others are idle for now."""
     playing = np.empty(variables.size, bool)
     _mark(variables, extremes.tops, extremes.bottoms, playing)
-    return playing
+    return np.flatnonzero(playing)
 
 
 class Chooser:

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from margrave.kernels import Operator
 from margrave.runtime.arrays import Floats
-from margrave.solver import Problem, Settings, Solution, Status, solve
+from margrave.solver import Problems, Solution, Status
 from margrave.svm.docstrings import documented
-from margrave.svm.one_against_one import OneAgainstOne, Pair, Separator
+from margrave.svm.machine import Gram
+from margrave.svm.one_against_one import OneAgainstOne, Separators
+from margrave.svm.pairs import Pairs
 
 
 @documented
@@ -67,17 +67,21 @@ class SVC(OneAgainstOne):
         self.max_time = max_time
         self.warm_start = warm_start
 
-    def _separate(
-        self, kernel: Operator, pair: Pair, settings: Settings, start: Floats | Solution | None
-    ) -> Separator:
-        bound = pair.sign * pair.weights * pair.class_weights
+    def _separate(self, gram: Gram, batch: Pairs, guess: Floats | Solution | None) -> Separators:
+        bound, count = batch.sign * batch.weights * batch.class_weights, len(batch.cuts) - 1
         np.multiply(bound, self.C, out=bound, where=bound != 0)  # C may be infinite
-        group = np.zeros(len(bound), np.int8)
-        problem = Problem(
-            pair.rows, pair.sign, np.minimum(bound, 0), np.maximum(bound, 0), group, (0.0,)
+        problems = Problems(
+            rows=gram.rows[batch.points],
+            target=batch.sign,
+            lower=np.minimum(bound, 0),
+            upper=np.maximum(bound, 0),
+            group=np.zeros(len(bound), np.int8),
+            cuts=batch.cuts,
+            totals=np.zeros((count, 1)),
+            tol=np.full(count, float(self.tol)),
         )
-        solution = solve(kernel, problem, settings, start)
-        return Separator(problem, solution, 1.0, solution.offsets[0])
+        solution = self._solve(gram, problems, guess)
+        return Separators(problems, solution, np.ones(count), solution.offsets[:, 0])
 
 
 @documented
@@ -133,33 +137,36 @@ class NuSVC(OneAgainstOne):
                 f"specified nu is infeasible: these class sizes allow at most {most:.4g}."
             )
 
-    def _separate(
-        self, kernel: Operator, pair: Pair, settings: Settings, start: Floats | Solution | None
-    ) -> Separator:
-        bound = pair.sign * pair.weights * pair.class_weights / pair.class_weights.min()
+    def _separate(self, gram: Gram, batch: Pairs, guess: Floats | Solution | None) -> Separators:
+        lightest = np.minimum.reduceat(batch.class_weights, batch.cuts[:-1])
+        bound = batch.sign * batch.weights * batch.class_weights / batch.spread(lightest)
         lower, upper = np.minimum(bound, 0), np.maximum(bound, 0)
         # A cross-validation fold may hold a little less of a class than ν asks for.
-        half = min(self.nu * pair.weights.sum() / 2, upper.sum(), -lower.sum())
-        group = (pair.sign < 0).astype(np.int8)
-        problem = Problem(pair.rows, np.zeros(len(bound)), lower, upper, group, (half, -half))
-        if isinstance(start, np.ndarray) and start.any():  # it was scaled by the last margin
-            start = start * (2 * half / np.abs(start).sum())
+        room = np.minimum(batch.sum(upper), -batch.sum(lower))
+        half = np.minimum(self.nu * batch.sum(batch.weights) / 2, room)
+        problems = Problems(
+            rows=gram.rows[batch.points],
+            target=np.zeros(len(bound)),
+            lower=lower,
+            upper=upper,
+            group=(batch.sign < 0).astype(np.int8),
+            cuts=batch.cuts,
+            totals=half[:, None] * [1, -1],
+            tol=np.full(len(half), float(self.tol)),
+        )
+        if isinstance(guess, np.ndarray):  # the last fit divided it by the margin
+            guess = guess * batch.spread(2 * half / np.maximum(batch.sum(np.abs(guess)), 1e-100))
 
         # Decision values are in units of the margin, so a narrow one calls for a smaller gap.
-        tol, steps = settings.tol, 0
         while True:
-            start = solve(
-                kernel,
-                problem,
-                replace(settings, tol=tol, max_steps=settings.max_steps - steps),
-                start,
-            )
-            steps += start.steps
-            margin = max((start.offsets[1] - start.offsets[0]) / 2, start.gap) or 1.0
-            gap = start.gap / min(margin, 1)
-            if gap <= settings.tol or start.status is not Status.OPTIMAL:
+            guess = self._solve(gram, problems, guess)
+            first, second = guess.offsets.T
+            margins = np.maximum((second - first) / 2, guess.gaps)
+            margins[margins <= 0] = 1
+            gaps = guess.gaps / np.minimum(margins, 1)
+            short = (gaps > self.tol) & (guess.status == Status.OPTIMAL)
+            if not short.any():
                 break
-            tol = start.gap * settings.tol / gap / 2
-        status = Status.OPTIMAL if gap <= settings.tol else start.status
-        solution = replace(start, gap=gap, steps=steps, status=status)
-        return Separator(problem, solution, 1 / margin, start.offsets.mean() / margin)
+            problems.tol[short] = self.tol * margins[short] / 2
+        solution = guess._replace(gaps=gaps, status=guess.status * (gaps > self.tol))
+        return Separators(problems, solution, 1 / margins, (first + second) / 2 / margins)

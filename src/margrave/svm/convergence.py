@@ -14,9 +14,7 @@ _HOPELESS = 1e-2  # with C = inf, rounding errors this large mean that coefficie
 
 
 def judge(machine: Any, status: Status, gap: float) -> None:
-    """Raise if the problem has no optimum, and warn if the solver did not reach it."""
-    if status is Status.OPTIMAL:
-        return
+    """Raise if the problem has no optimum; otherwise warn that the solver did not reach it."""
     limited = status in (Status.STEP_LIMIT, Status.TIME_LIMIT)
     if not limited and getattr(machine, "C", 1) == math.inf and not gap < _HOPELESS:
         raise ValueError(

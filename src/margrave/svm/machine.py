@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -17,7 +16,7 @@ from margrave.estimator.inputs import check_features
 from margrave.kernels import Basis, Called, Kernel, Operator, Precomputed
 from margrave.kernels.supplied import length, take
 from margrave.runtime.arrays import Floats, Indices
-from margrave.solver import Settings, Status
+from margrave.solver import Problems, Settings, Solution, Status, solve
 from margrave.svm.convergence import judge
 from margrave.svm.exchange import from_solution, to_sklearn
 from margrave.svm.expansion import Expansion, KernelSpec
@@ -34,14 +33,14 @@ class Gram(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """One solved problem: f(x) = sum(coef * k(x, row)) + intercept over the caller's rows."""
+    """Solved problems: each f(x) sums coef * k(x, row) over its rows, plus an intercept."""
 
-    rows: Indices
+    rows: Indices  # the caller's
     coef: Floats
-    intercept: float
-    gap: float
-    steps: int
-    status: Status
+    intercepts: Floats  # by problem, like the rest
+    gaps: Floats
+    steps: Indices
+    status: Indices
 
 
 class KernelMachine(Estimator):
@@ -144,9 +143,10 @@ class KernelMachine(Estimator):
         origin = basis.points.frame.origin.point if centred else None
         return data, Gram(basis.gram(), np.arange(len(data.rows)), kernel, origin)
 
-    def _settings(self) -> Settings:
+    def _solve(self, gram: Gram, problems: Problems, guess: Floats | Solution | None) -> Solution:
         max_steps = np.inf if self.max_iter == -1 else self.max_iter
-        return Settings(self.tol, max_steps, self.shrinking, self.cache_size * 2**20)
+        settings = Settings(max_steps, self.shrinking, self.cache_size * 2**20)
+        return solve(gram.operator, problems, settings, guess)
 
     def _previous_points(self, data: TrainingSet, labels: Floats | None = None) -> Indices | None:
         """For a warm start, where each support vector of the last fit is in the new data."""
@@ -157,25 +157,24 @@ class KernelMachine(Estimator):
             return None
         return data.locate(self.support_vectors_, self.support_, labels)
 
-    def _keep(
-        self, X: Any, gram: Gram, support: Indices, coef: Floats, outcomes: Sequence[Outcome]
-    ) -> None:
-        """Turn the solver's answers into the fitted attributes."""
-        worst = max(outcomes, key=lambda outcome: (outcome.status != Status.OPTIMAL, outcome.gap))
-        judge(self, worst.status, worst.gap)
-        self._kernel, self._origin, self._coef = gram.kernel, gram.origin, coef
-        self._intercept = np.array([outcome.intercept for outcome in outcomes])
+    def _keep(self, X: Any, gram: Gram, outcome: Outcome) -> None:
+        """Set the fitted attributes, from support vectors in order and a matrix of coefficients."""
+        support, self._coef, self._intercept, gaps, _, status = outcome
+        self.kkt_gap_, self.fit_status_ = float(gaps.max()), int(status.any())
+        if self.fit_status_:
+            judge(self, Status(status[np.argmax(gaps * (status > 0))]), self.kkt_gap_)
+        self._kernel, self._origin = gram.kernel, gram.origin
         self._objects = take(X, support) if callable(gram.kernel) else None
         self.support_ = support.astype(np.int32)
         self.support_vectors_ = X[support] if isinstance(gram.kernel, Kernel) else np.empty((0, 0))
         self.shape_fit_ = tuple(getattr(X, "shape", (length(X),)))
-        self.kkt_gap_ = float(max(outcome.gap for outcome in outcomes))
-        self.fit_status_ = int(worst.status != Status.OPTIMAL)
 
     def _keep_single(self, X: Any, gram: Gram, outcome: Outcome) -> None:
         order = np.argsort(outcome.rows)
-        self._keep(X, gram, outcome.rows[order], outcome.coef[order][None], [outcome])
-        self.n_support_, self.n_iter_ = np.array([len(order)], np.int32), outcome.steps
+        self._keep(
+            X, gram, outcome._replace(rows=outcome.rows[order], coef=outcome.coef[None, order])
+        )
+        self.n_support_, self.n_iter_ = np.array([len(order)], np.int32), int(outcome.steps[0])
 
     def _single_values(self, X: Any) -> Floats:
         batches = self._expansion.batches(self._check_input(X, reset=False))

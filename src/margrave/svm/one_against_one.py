@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import math
 from abc import ABC, abstractmethod
-from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -16,35 +14,23 @@ from sklearn.utils.metaestimators import available_if
 
 from margrave.estimator.base import fitting, predicting
 from margrave.estimator.inputs import check_labels, check_weights
-from margrave.kernels import Operator
 from margrave.kernels.supplied import length
 from margrave.runtime.arrays import Floats, Indices
-from margrave.runtime.job import side_by_side, time_left
-from margrave.solver import Problem, Settings, Solution
+from margrave.runtime.job import side_by_side
+from margrave.solver import Problems, Solution
 from margrave.svm import pairs, probability
 from margrave.svm.machine import Gram, KernelMachine, Outcome
+from margrave.svm.pairs import Pairs
 from margrave.svm.training_set import TrainingSet
 
-_ROUGH_TOL = 0.5
 
+class Separators(NamedTuple):
+    """Solved pairs: each f is scale * K @ solution.coef + intercept."""
 
-class Pair(NamedTuple):
-    """The points of two classes. The first class is the positive one."""
-
-    points: Indices
-    rows: Indices  # of the kernel operator
-    sign: Floats
-    weights: Floats
-    class_weights: Floats  # of each point's class
-
-
-class Separator(NamedTuple):
-    """A solved pair: f = scale * K @ solution.coef + intercept."""
-
-    problem: Problem
+    problems: Problems
     solution: Solution
-    scale: float
-    intercept: float
+    scales: Floats
+    intercepts: Floats
 
 
 class OneAgainstOne(ClassifierMixin, KernelMachine, ABC):
@@ -57,10 +43,8 @@ class OneAgainstOne(ClassifierMixin, KernelMachine, ABC):
     }
 
     @abstractmethod
-    def _separate(
-        self, kernel: Operator, pair: Pair, settings: Settings, start: Floats | Solution | None
-    ) -> Separator:
-        """Pose and solve the problem of one pair."""
+    def _separate(self, gram: Gram, batch: Pairs, guess: Floats | Solution | None) -> Separators:
+        """Pose and solve the problems of some pairs."""
 
     def _check_feasible(self, totals: Floats, class_weights: Floats) -> None:
         """Raise if the parameters cannot suit classes of these total sample weights."""
@@ -73,53 +57,39 @@ class OneAgainstOne(ClassifierMixin, KernelMachine, ABC):
         classes = len(labels.classes)
         self._check_feasible(np.bincount(labels.codes, labels.weights), labels.class_weights)
         data, gram = self._training_set(X, labels.codes, labels.weights)
-        results = self._fit_pairs(data, gram, labels.classes, labels.class_weights)
+        previous = self._previous_coef(data, labels.classes)
+        parts = [
+            self._fit_batch(data, gram, batch, previous)
+            for batch in pairs.in_batches(data, labels.class_weights)
+        ]
+        matrix_row, sigmoids, rows, coef, intercepts, *rest = map(
+            np.concatenate, zip(*parts, strict=True)
+        )
+        support, matrix = pairs.assemble(rows, coef, matrix_row, labels.codes, classes)
 
-        outcomes = [outcome for outcome, _ in results]
-        support, sizes, coef = pairs.assemble(outcomes, labels.codes, classes)
-        self._keep(X, gram, support, coef, outcomes)
         self.classes_, self.class_weight_ = labels.classes, labels.class_weights
-        self._coef, self._intercept = self._sign * self._coef, self._sign * self._intercept
-        self.n_support_ = sizes.astype(np.int32)
-        self.n_iter_ = np.array([outcome.steps for outcome in outcomes])
-        sigmoids = np.array([sigmoid for _, sigmoid in results if sigmoid]).reshape(-1, 2)
+        outcome = Outcome(support, self._sign * matrix, self._sign * intercepts, *rest)
+        self._keep(X, gram, outcome)
+        self.n_support_ = np.bincount(labels.codes[support], minlength=classes).astype(np.int32)
+        self.n_iter_ = outcome.steps
         self.probA_, self.probB_ = sigmoids.T.copy()
         return self
 
-    def _fit_pairs(
-        self, data: TrainingSet, gram: Gram, classes: NDArray[Any], class_weights: Floats
-    ) -> list[tuple[Outcome, tuple[float, float] | None]]:
-        members = [np.flatnonzero(data.labels == code) for code in range(len(classes))]
-        previous, settings = self._previous_coef(data, classes), self._settings()
-        rough: dict[tuple[int, int], Solution] = {}
-
-        def separate(a: int, b: int, settings: Settings) -> tuple[Pair, Separator]:
-            points = np.concatenate([members[a], members[b]])
-            codes = data.labels[points]
-            sign = np.where(codes == a, 1.0, -1.0)
-            pair = Pair(points, gram.rows[points], sign, data.weights[points], class_weights[codes])
-            start = None if previous is None else previous[np.where(codes == a, b - 1, a), points]
-            return pair, self._separate(gram.operator, pair, settings, rough.get((a, b), start))
-
-        def finish(codes: tuple[int, int]) -> tuple[Outcome, tuple[float, float] | None]:
-            pair, separator = separate(*codes, settings)
-            problem, solution, scale, intercept = separator
-            rows, coef = data.unmerge(pair.points, solution.coef, problem.upper - problem.lower)
-            outcome = Outcome(
-                rows, scale * coef, intercept, solution.gap, solution.steps, solution.status
-            )
-            if not self._calibrates():
-                return outcome, None
-            return outcome, self._calibrate(
-                gram.operator, pair, solution, data.copy_counts(pair.points)
-            )
-
-        every = pairs.class_pairs(len(classes))
-        if len(every) > 1 and time_left() < math.inf:  # lest the first pairs take all the time
-            loose = replace(settings, tol=max(settings.tol, _ROUGH_TOL))
-            solved = side_by_side(lambda codes: separate(*codes, loose)[1].solution, every)
-            rough.update(zip(every, solved, strict=True))
-        return side_by_side(finish, every)
+    def _fit_batch(
+        self, data: TrainingSet, gram: Gram, batch: Pairs, previous: Floats | None
+    ) -> tuple[Floats, ...]:
+        """Each support vector's matrix row, each pair's sigmoid, and the fields of an `Outcome`."""
+        guess = None if previous is None else previous[batch.matrix_row, batch.points]
+        problems, solution, scales, intercepts = self._separate(gram, batch, guess)
+        rows, coef, sources = data.unmerge(
+            batch.points, solution.coef, problems.upper - problems.lower
+        )
+        sigmoids = np.empty((0, 2))
+        if self._calibrates():
+            sigmoids = self._calibrate(gram, batch, solution, data.copy_counts(batch.points))
+        coef *= batch.spread(scales)[sources]
+        outcome = Outcome(rows, coef, intercepts, solution.gaps, solution.steps, solution.status)
+        return batch.matrix_row[sources], sigmoids, *outcome
 
     def _previous_coef(self, data: TrainingSet, classes: NDArray[Any]) -> Floats | None:
         """For a warm start, the last fit's matrix of coefficients with a column for each point."""
@@ -130,28 +100,24 @@ class OneAgainstOne(ClassifierMixin, KernelMachine, ABC):
             return None
         return np.array([data.scatter(points, self._sign * row) for row in self._coef])
 
-    def _calibrate(
-        self, kernel: Operator, pair: Pair, whole: Solution, copies: Indices
-    ) -> tuple[float, float]:
-        """Fit a sigmoid to cross-validated decision values.
+    def _calibrate(self, gram: Gram, batch: Pairs, whole: Solution, copies: Indices) -> Floats:
+        """Fit each pair's sigmoid to cross-validated decision values.
 
-        Each fold starts from the whole pair's solution. Its held-out points stay in the problem
-        with no weight, so their residuals give their decision values for nothing.
+        Every fold starts from the whole solution. Its held-out points stay in the problem with no
+        weight, so their residuals give their decision values for nothing.
         """
-        settings = self._settings()
 
-        def score(share: Floats) -> tuple[Floats, Floats, Floats]:
-            held, fold = np.flatnonzero(share), pair._replace(weights=pair.weights * (1 - share))
-            signs = pair.sign[fold.weights > 0]
-            if signs.min(initial=1) == signs.max(initial=-1):
-                values = np.full(len(held), signs[0])
-            else:
-                problem, solution, scale, intercept = self._separate(kernel, fold, settings, whole)
-                values = scale * (problem.target - solution.residual)[held] + intercept
-            return values, pair.sign[held] > 0, (pair.weights * share)[held]
+        def score(share: Floats) -> Floats:
+            fold = batch._replace(weights=batch.weights * (1 - share))
+            guess = whole._replace(steps=np.zeros_like(whole.steps))
+            problems, solution, scales, intercepts = self._separate(gram, fold, guess)
+            products = problems.target - solution.residual
+            return share * (batch.spread(scales) * products + batch.spread(intercepts))
 
-        folds = side_by_side(score, list(probability.held_out_shares(copies)))
-        return probability.fit_sigmoid(*map(np.concatenate, zip(*folds, strict=True)))
+        shares = list(probability.held_out_shares(copies))
+        small = len(batch.points) < 1000  # threads would take longer to start
+        values = map(score, shares) if small else side_by_side(score, shares)
+        return probability.fit_sigmoids(batch, np.sum(list(values), axis=0))
 
     @predicting
     def decision_function(self, X: Any) -> Floats:

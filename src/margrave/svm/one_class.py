@@ -13,7 +13,7 @@ from margrave.estimator.base import fitting, predicting
 from margrave.estimator.inputs import check_weights
 from margrave.kernels.supplied import length
 from margrave.runtime.arrays import Floats, Indices
-from margrave.solver import Problem, solve
+from margrave.solver import Problems
 from margrave.svm.docstrings import documented
 from margrave.svm.machine import KernelMachine, Outcome
 
@@ -61,20 +61,27 @@ class OneClassSVM(OutlierMixin, KernelMachine):
         X = self._check_input(X, reset=True)
         weights = check_weights(sample_weight, length(X))
         data, gram = self._training_set(X, np.zeros(len(weights)), weights)
-        zeros, total = np.zeros(len(data.rows)), self.nu * data.weights.sum()
-        problem = Problem(gram.rows, zeros, zeros, data.weights, zeros.astype(np.int8), (total,))
+        count = len(data.rows)
+        problem = Problems(
+            rows=gram.rows,
+            target=np.zeros(count),
+            lower=np.zeros(count),
+            upper=data.weights,
+            group=np.zeros(count, np.int8),
+            cuts=np.array([0, count]),
+            totals=np.array([[self.nu * data.weights.sum()]]),
+            tol=np.array([self.tol], float),
+        )
         points = self._previous_points(data)
-        start = None if points is None else data.scatter(points, self._coef[0])
-        solution = solve(gram.operator, problem, self._settings(), start)
+        guess = None if points is None else data.scatter(points, self._coef[0])
+        solution = self._solve(gram, problem, guess)
 
         # Rows on the boundary fall either side of it by chance. Moving it past them, by less than
         # tol, leaves outside only rows at their upper bound, and those weigh at most ν.
-        top = solution.tops[0]
-        intercept = max(
-            solution.offsets[0], top + max(1e-4 * self.tol, 1e-14 * abs(solution.offsets[0]))
-        )
-        rows, coef = data.unmerge(np.arange(len(zeros)), solution.coef, data.weights)
-        outcome = Outcome(rows, coef, intercept, solution.gap, solution.steps, solution.status)
+        offset, top = solution.offsets[0], solution.tops[0]
+        intercepts = np.maximum(offset, top + 1e-4 * self.tol + 1e-14 * np.abs(offset))
+        rows, coef, _ = data.unmerge(np.arange(count), solution.coef, data.weights)
+        outcome = Outcome(rows, coef, intercepts, solution.gaps, solution.steps, solution.status)
         self._keep_single(X, gram, outcome)
         return self
 

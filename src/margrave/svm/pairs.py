@@ -6,8 +6,9 @@ coefficients in row b - 1 and those of b in row a, and a positive value is a vot
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,28 +17,68 @@ from scipy import sparse
 from margrave.runtime.arrays import Floats, Indices
 from margrave.runtime.jit import compiled
 from margrave.runtime.job import in_slices
-from margrave.svm.machine import Outcome
+from margrave.svm.training_set import TrainingSet, ranges
+
+_BATCH = 2**21  # variables posed at once
 
 
-def class_pairs(classes: int) -> list[tuple[int, int]]:
-    return list(combinations(range(classes), 2))
+class Pairs(NamedTuple):
+    """The points of some pairs of classes, end to end. A pair's first class is its positive one."""
+
+    points: Indices
+    cuts: Indices
+    sign: Floats
+    weights: Floats
+    class_weights: Floats  # of each point's class
+    matrix_row: Indices  # where each point's coefficient belongs
+
+    def sum(self, values: Floats) -> Floats:
+        """From a value for each point, one for each pair."""
+        return np.add.reduceat(values, self.cuts[:-1], axis=-1)
+
+    def spread(self, values: Floats) -> Floats:
+        """From a value for each pair, one for each point."""
+        return values.repeat(self.cuts[1:] - self.cuts[:-1], axis=-1)
+
+
+def class_pairs(classes: int) -> Indices:
+    return np.array(list(combinations(range(classes), 2)))
+
+
+def in_batches(data: TrainingSet, class_weights: Floats) -> Iterator[Pairs]:
+    """All the pairs, in order, as many at a time as bounded memory allows."""
+    sizes, by_class = (
+        np.bincount(data.labels),
+        np.argsort(data.labels.astype(np.int16), kind="stable"),
+    )
+    starts, every = np.cumsum(sizes) - sizes, class_pairs(len(sizes))
+    step = max(1, _BATCH // (2 * sizes.max()))
+    for first in range(0, len(every), step):
+        own, other = every[first : first + step].ravel(), every[first : first + step, ::-1].ravel()
+        counts = sizes[own]
+        points = by_class[ranges(starts[own], counts)]
+        yield Pairs(
+            points,
+            np.append(0, np.cumsum(counts)[1::2]),
+            np.where(own < other, 1.0, -1.0).repeat(counts),
+            data.weights[points],
+            class_weights[own].repeat(counts),
+            (other - (other > own)).repeat(counts),
+        )
 
 
 def assemble(
-    outcomes: Sequence[Outcome], codes: Indices, classes: int
-) -> tuple[Indices, Indices, Floats]:
-    """The support vectors' rows, their number by class, and the matrix of coefficients."""
-    rows = np.concatenate([outcome.rows for outcome in outcomes])
+    rows: Indices, coef: Floats, matrix_row: Indices, codes: Indices, classes: int
+) -> tuple[Indices, Floats]:
+    """The support vectors' rows, by class, and the matrix of their coefficients."""
     place = np.zeros(len(codes), np.intp)
     place[rows] = 1
     support = np.flatnonzero(place)
     support = support[np.argsort(codes[support], kind="stable")]
     place[support] = np.arange(len(support))
-    first, second = np.repeat(class_pairs(classes), [len(each.rows) for each in outcomes], axis=0).T
-    coef = np.zeros((classes - 1, len(support)))
-    matrix_row = np.where(codes[rows] == first, second - 1, first)
-    coef[matrix_row, place[rows]] = np.concatenate([outcome.coef for outcome in outcomes])
-    return support, np.bincount(codes[support], minlength=classes), coef
+    matrix = np.zeros((classes - 1, len(support)))
+    matrix[matrix_row, place[rows]] = coef
+    return support, matrix
 
 
 def by_pair(coef: Floats, sizes: Indices) -> sparse.csr_array:
@@ -75,7 +116,7 @@ def vote(values: Floats, classes: int, error: float) -> tuple[Indices, NDArray[n
 
 def scores(values: Floats, classes: int) -> Floats:
     """scikit-learn's one-against-rest scores: votes, with ties broken by the summed values."""
-    first, second = np.array(class_pairs(classes)).T
+    first, second = class_pairs(classes).T
     wins, losses = (sparse.eye_array(classes, format="csr")[side] for side in (first, second))
     confidence = values @ (wins - losses)
     votes = (values >= 0) @ wins + (values < 0) @ losses

@@ -2,49 +2,56 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 import numpy as np
 from scipy.special import expit
 
 from margrave.runtime.arrays import Floats, Indices
 from margrave.runtime.jit import compiled
 from margrave.runtime.job import in_slices
+from margrave.svm.pairs import Pairs
 
 FOLDS = 5
 _LEAST = 1e-7  # a pair's probability is kept this far from 0 and 1, as in LIBSVM
 
 
-def held_out_shares(copies: Indices) -> Iterator[Floats]:
+def held_out_shares(copies: Indices) -> Floats:
     """For each fold, the share of each point that it holds out. Copies are dealt in turn."""
-    ends = np.cumsum(copies)
-    for fold in range(FOLDS):
-        yield ((ends - fold - 1) // FOLDS - (ends - copies - fold - 1) // FOLDS) / copies
+    last = np.cumsum(copies) - 1 - np.arange(FOLDS)[:, None]
+    return (last // FOLDS - (last - copies) // FOLDS) / copies
 
 
-def fit_sigmoid(values: Floats, positive: Floats, weights: Floats) -> tuple[float, float]:
-    """A and B such that 1 / (1 + exp(A * value + B)) is the probability of the positive class."""
-    many, few = weights[positive].sum(), weights[~positive].sum()
-    target = np.where(positive, (many + 1) / (many + 2), 1 / (few + 2))
-    design = np.array([values, np.ones(len(values))])
+def fit_sigmoids(pairs: Pairs, values: Floats) -> Floats:
+    """For each pair, A and B such that 1 / (1 + exp(A * value + B)) is the first class's chance."""
+    positive = pairs.sign > 0
+    firsts, seconds = (pairs.sum(pairs.weights * side) for side in (positive, ~positive))
+    target = np.where(
+        positive, pairs.spread((firsts + 1) / (firsts + 2)), pairs.spread(1 / (seconds + 2))
+    )
 
-    def loss(point: Floats) -> float:
-        exponent = point[0] * values + point[1]
-        return float((weights * (np.logaddexp(0, exponent) - (1 - target) * exponent)).sum())
+    def total(terms: Floats) -> Floats:
+        return pairs.sum(pairs.weights * terms)
 
-    point = np.array([0.0, np.log((few + 1) / (many + 1))])
-    current = loss(point)
-    for _ in range(100):  # Newton's method, with backtracking
-        chance = expit(-point[0] * values - point[1])
-        gradient = np.einsum("ai,i", design, weights * (target - chance))
-        hessian = np.einsum("ai,bi", design, design * (weights * chance * (1 - chance)))
-        step = np.linalg.solve(hessian + 1e-12 * hessian.trace() * np.eye(2), gradient)
-        if step @ gradient < 1e-12 * (many + few):
+    def evaluate(point: Floats) -> tuple[Floats, Floats]:
+        a, b = pairs.spread(point)
+        exponent = a * values + b
+        return total(np.logaddexp(0, exponent) - (1 - target) * exponent), expit(-exponent)
+
+    point = np.array([np.zeros(len(firsts)), np.log((seconds + 1) / (firsts + 1))])
+    loss, chance = evaluate(point)
+    damping = np.ones(len(firsts))
+    for _ in range(200):  # Newton's method; a pair whose step fails tries half of it next
+        error, curve = target - chance, chance * (1 - chance) + 1e-12
+        gradient = np.array([total(error * values), total(error)])
+        aa, ab, bb = total(curve * (values**2 + 1e-12)), total(curve * values), total(curve)
+        step = np.einsum("xyp,yp->xp", [[bb, -ab], [-ab, aa]], gradient) / (aa * bb - ab**2)
+        if (damping * (step * gradient).sum(axis=0) < 1e-10 * (firsts + seconds)).all():
             break
-        while (trial := loss(point - step)) > current and np.abs(step).max() > 1e-12:
-            step /= 2
-        point, current = point - step, trial
-    return float(point[0]), float(point[1])
+        trial_loss, trial_chance = evaluate(point - damping * step)
+        better = trial_loss <= loss
+        point, loss = point - better * damping * step, np.where(better, trial_loss, loss)
+        chance = np.where(pairs.spread(better), trial_chance, chance)
+        damping = np.where(better, 1.0, damping / 2)
+    return point.T
 
 
 def couple(values: Floats, a: Floats, b: Floats, classes: int) -> Floats:

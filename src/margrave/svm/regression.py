@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -16,7 +15,7 @@ from margrave.estimator.base import fitting, predicting
 from margrave.estimator.inputs import check_targets, check_weights
 from margrave.kernels.supplied import length
 from margrave.runtime.arrays import Floats
-from margrave.solver import Problem, solve
+from margrave.solver import Problems
 from margrave.svm.docstrings import documented
 from margrave.svm.machine import KernelMachine, Outcome
 
@@ -25,7 +24,7 @@ class _Regressor(RegressorMixin, KernelMachine, ABC):
     """Each point has two variables: one that pulls the fit up, and one that pulls it down."""
 
     @abstractmethod
-    def _add_tube(self, problem: Problem) -> Problem:
+    def _add_tube(self, problem: Problems) -> Problems:
         """Complete the problem, whose first half of variables pull up."""
 
     @fitting
@@ -39,25 +38,25 @@ class _Regressor(RegressorMixin, KernelMachine, ABC):
             raise ValueError("y holds values so large that their squares overflow. Scale it.")
         middle = np.partition(data.labels, count // 2)[count // 2]
         target, zeros = data.labels - middle, np.zeros(count)
-        problem = Problem(
-            np.tile(gram.rows, 2),
-            np.tile(target, 2),
-            np.concatenate([zeros, -bound]),
-            np.concatenate([bound, zeros]),
-            np.zeros(2 * count, np.int8),
-            (0.0,),
+        problem = Problems(
+            rows=np.concatenate([gram.rows, gram.rows]),
+            target=np.concatenate([target, target]),
+            lower=np.concatenate([zeros, -bound]),
+            upper=np.concatenate([bound, zeros]),
+            group=np.zeros(2 * count, np.int8),
+            cuts=np.array([0, 2 * count]),
+            totals=np.zeros((1, 1)),
+            # An absolute tolerance would accept anything for targets in small units.
+            tol=np.array([self.tol * min(target.std() or 1.0, 1.0)]),
         )
-        # An absolute tolerance would accept anything for targets in small units.
-        settings = replace(self._settings(), tol=self.tol * min(target.std() or 1, 1))
-        start = None
-        if (points := self._previous_points(data)) is not None:
-            start = np.tile(data.scatter(points, self._coef[0]), 2)
-        solution = solve(gram.operator, self._add_tube(problem), settings, start)
+        points = self._previous_points(data)
+        guess = None if points is None else np.tile(data.scatter(points, self._coef[0]), 2)
+        solution = self._solve(gram, self._add_tube(problem), guess)
 
         coef = solution.coef[:count] + solution.coef[count:]
-        rows, coef = data.unmerge(np.arange(count), coef, bound)
-        intercept = middle + solution.offsets.mean()
-        outcome = Outcome(rows, coef, intercept, solution.gap, solution.steps, solution.status)
+        rows, coef, _ = data.unmerge(np.arange(count), coef, bound)
+        intercepts = middle + solution.offsets.mean(axis=1)
+        outcome = Outcome(rows, coef, intercepts, solution.gaps, solution.steps, solution.status)
         self._keep_single(X, gram, outcome)
         return self
 
@@ -104,9 +103,9 @@ class SVR(_Regressor):
         self.max_time = max_time
         self.warm_start = warm_start
 
-    def _add_tube(self, problem: Problem) -> Problem:
+    def _add_tube(self, problem: Problems) -> Problems:
         edges = np.repeat([self.epsilon, -self.epsilon], len(problem.rows) // 2)
-        return replace(problem, target=problem.target - edges)
+        return problem._replace(target=problem.target - edges)
 
 
 @documented
@@ -146,9 +145,9 @@ class NuSVR(_Regressor):
         self.max_time = max_time
         self.warm_start = warm_start
 
-    def _add_tube(self, problem: Problem) -> Problem:
+    def _add_tube(self, problem: Problems) -> Problems:
         if math.isinf(self.C):
             raise ValueError("NuSVR has no finite optimum with C=inf. Use a finite C.")
         half = self.nu * problem.upper.sum() / 2
         group = np.repeat(np.arange(2, dtype=np.int8), len(problem.rows) // 2)
-        return replace(problem, group=group, totals=(half, -half))
+        return problem._replace(group=group, totals=np.array([[half, -half]]))

@@ -32,28 +32,24 @@ class TrainingSet:
     def copy_counts(self, points: Indices) -> Indices:
         return self._starts[points + 1] - self._starts[points]
 
-    def unmerge(self, points: Indices, coef: Floats, bound: Floats) -> tuple[Indices, Floats]:
-        """The caller's rows with a non-zero coefficient, and those coefficients.
+    def unmerge(
+        self, points: Indices, coef: Floats, bound: Floats
+    ) -> tuple[Indices, Floats, Indices]:
+        """The caller's rows with a non-zero coefficient, those, and where in `points` each is from.
 
         `bound` limits each coefficient's size. Copies fill up one by one, so few are needed.
         """
         used = np.flatnonzero(coef)
-        points, coef = points[used], coef[used]
         if len(self.rows) == len(self._copies):
-            return self.rows[points], coef
-        room = self.copy_counts(points).sum()
-        places, shares = np.empty(room, np.intp), np.empty(room)
-        count = _fill(
-            self._starts,
-            self._copy_weights,
-            self.weights,
-            points,
-            coef,
-            bound[used],
-            places,
-            shares,
-        )
-        return self._copies[places[:count]], shares[:count]
+            return self.rows[points[used]], coef[used], used
+        counts = self.copy_counts(points[used])
+        places, sources = ranges(self._starts[points[used]], counts), np.repeat(used, counts)
+        room = (bound[used] / self.weights[points[used]]).repeat(counts) * self._copy_weights[
+            places
+        ]
+        _fill(counts, coef[used], bound[used], room)
+        kept = np.flatnonzero(room)
+        return self._copies[places[kept]], room[kept], sources[kept]
 
     def locate(self, vectors: Matrix, rows: Indices, labels: Floats | None = None) -> Indices:
         """The point equal to each of an earlier model's support vectors, or -1.
@@ -75,26 +71,19 @@ class TrainingSet:
         return np.bincount(points + 1, coef, len(self.rows) + 1)[1:].astype(float)
 
 
+def ranges(starts: Indices, counts: Indices) -> Indices:
+    """Runs of consecutive numbers, end to end."""
+    ends = np.cumsum(counts)
+    return np.repeat(starts - ends + counts, counts) + np.arange(ends[-1] if len(ends) else 0)
+
+
 @compiled
-def _fill(
-    starts: Indices,
-    copy_weights: Floats,
-    weights: Floats,
-    points: Indices,
-    coef: Floats,
-    bound: Floats,
-    places: Indices,
-    shares: Floats,
-) -> int:
-    count = 0
-    for k in range(len(points)):
-        left, full, end = abs(coef[k]), abs(coef[k]) == bound[k], starts[points[k] + 1]
-        for place in range(starts[points[k]], end):
-            share = bound[k] / weights[points[k]] * copy_weights[place]
-            if not full and (left <= share * (1 + 1e-12) or place == end - 1):
-                share = left
-            places[count], shares[count] = place, share if coef[k] > 0 else -share
-            count, left = count + 1, left - share
-            if not full and left <= 0:
-                break
-    return count
+def _fill(counts: Indices, coef: Floats, bound: Floats, room: Floats) -> None:
+    """Replace each copy's room by its share of the point's coefficient."""
+    end = 0
+    for k in range(len(counts)):
+        left, end = abs(coef[k]) if abs(coef[k]) < bound[k] else np.inf, end + counts[k]
+        for place in range(end - counts[k], end):
+            is_last = left <= room[place] * (1 + 1e-12) or (place == end - 1 and left < np.inf)
+            share = left if is_last else room[place]
+            room[place], left = share if coef[k] > 0 else -share, left - share
