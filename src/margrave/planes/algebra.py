@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 import numpy as np
 from scipy import linalg
-from scipy.sparse.linalg import LinearOperator, eigsh
+from scipy.linalg.blas import dtrsv
+from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 
 from margrave.runtime.arrays import Floats
 from margrave.runtime.job import time_left
 
-_LANCZOS_ORDER = 150  # above this, iterating beats a dense solver
+_LANCZOS_ORDER = 120  # above this, iterating beats a dense solver
 _DEPENDENT = 1e-12  # a column with less than this share of its square left over is redundant
 
 
@@ -18,6 +21,7 @@ def cholesky(gram: Floats, ridge: float) -> Floats:
 
     A ridge too small to outweigh the rounding errors in `gram` is raised until it does.
     """
+    time_left()
     shifted, diagonal = gram.copy(), np.abs(gram.diagonal())
     for share in [0, *np.logspace(-15, 0, 16)]:
         np.fill_diagonal(shifted, diagonal * (1 + share) + ridge)
@@ -40,19 +44,26 @@ def inverse(R: Floats) -> Floats:
 
 def least_eigenpair(matrix: Floats) -> tuple[float, Floats]:
     """The algebraically least eigenvalue of a symmetric matrix, and its unit eigenvector."""
+    time_left()
     values, vectors = linalg.eigh(matrix, subset_by_index=(0, 0), check_finite=False)
     return values[0], vectors[:, 0]
 
 
 def greatest_eigenvector(H: Floats, R: Floats) -> Floats:
     """The z with the greatest μ in H z = μ R Rᵀ z, for a semidefinite H."""
-    time_left()
+    if len(H) > _LANCZOS_ORDER:
+
+        def times(v: Floats) -> Floats:
+            time_left()
+            return dtrsv(R.T, H @ dtrsv(R.T, v), trans=1)
+
+        start = np.random.default_rng(0).normal(size=len(H))
+        with suppress(ArpackError):  # it gives up where the greatest eigenvalues crowd together
+            operator = LinearOperator(H.shape, times, dtype=float)
+            found = eigsh(operator, 1, which="LA", v0=start, ncv=12, maxiter=30, tol=1e-11)
+            return dtrsv(R.T, found[1][:, 0])
     T = inverse(R)
-    if len(H) <= _LANCZOS_ORDER:
-        return least_eigenpair(-T @ H @ T.T)[1] @ T
-    operator = LinearOperator(H.shape, lambda v: T @ (H @ (v @ T)), dtype=float)
-    start = np.random.default_rng(0).normal(size=len(H))
-    return eigsh(operator, 1, which="LA", v0=start, tol=1e-12)[1][:, 0] @ T
+    return least_eigenpair(-T @ H @ T.T)[1] @ T
 
 
 def span(gram: Floats) -> Floats:

@@ -152,22 +152,27 @@ class PlaneClassifier(ClassifierMixin, Estimator):
         state: Any = self.random_state or 0
         self._seed = int(state if isinstance(state, Integral) else state.randint(2**31))
         keys = rows.keys(self._seed)
-        sample, width = rows.sample(keys), rows.X.shape[1]
+        sample, width, classes = rows.sample(keys), rows.X.shape[1], len(self.classes_)
         self._kernel = resolve_kernel(self, rows.X, np.arange(len(rows)), rows.weights)
         is_linear = self._kernel.name == "linear"
-        is_plain = is_linear and width <= limits.MOST_PLAIN_FEATURES
-        if is_linear and 0 < abs(sample.X).max() < 1e-140:
-            raise ValueError("X holds values so small that their squares underflow. Scale it.")
-        if is_plain:
-            limits.require_room(width, len(self.classes_), "features")
-        self.landmarks_ = None if is_plain else self._choose_landmarks(rows, keys, len(sample))
-        self._origin = np.zeros(0)
-        if is_linear:
-            middle = median(sample.X, spread_sample(np.arange(len(sample))))
-            self._origin = middle if is_plain or self._centres else np.zeros(width)
+        asked: Any = {"all": len(rows), "auto": 0}.get(self.n_landmarks, self.n_landmarks)
+        if is_linear and width <= max(limits.MOST_PLAIN_FEATURES, asked):
+            limits.require_room(width, classes, "features")
+            self.landmarks_: Matrix = None
+        else:
+            count = asked or limits.default_landmarks(len(sample), classes, is_linear)
+            self.landmarks_ = self._choose_landmarks(rows, keys, count)
+        self._origin = self._choose_origin(sample.X) if is_linear else np.zeros(0)
         return FeatureMap(self._kernel, self.landmarks_, self._origin), sample
 
-    def _choose_landmarks(self, rows: Labelled, keys: Keys, distinct: int) -> Matrix:
+    def _choose_origin(self, X: Matrix) -> Floats:
+        if 0 < abs(X).max() < 1e-140:
+            raise ValueError("X holds values so small that their squares underflow. Scale it.")
+        if self.landmarks_ is not None and not self._centres:
+            return np.zeros(X.shape[1])
+        return median(X, spread_sample(np.arange(X.shape[0])))
+
+    def _choose_landmarks(self, rows: Labelled, keys: Keys, count: int) -> Matrix:
         classes = len(self.classes_)
         if self.landmarks is not None:
             given = check_array(self.landmarks, "csr", dtype=np.float64, input_name="landmarks")
@@ -177,9 +182,6 @@ class PlaneClassifier(ClassifierMixin, Estimator):
                 )
             limits.require_room(given.shape[0], classes, "landmarks")
             return canonical(given).copy() if sparse.issparse(given) else np.array(given, order="C")
-        count = len(rows) if self.n_landmarks == "all" else self.n_landmarks
-        if count == "auto":
-            count = limits.default_landmarks(distinct, classes, self.kernel == "linear")
         chosen = draw_landmarks(keys, rows.by_class(classes), count)
         limits.require_room(len(chosen), classes, "landmarks")
         return rows.X[chosen]

@@ -44,8 +44,9 @@ def _best_cut(leads: Floats, gains: Floats, present: float) -> float:
     leads, gains = leads[order], gains[order]
     if len(leads) == 0:
         return present
+    is_clear = np.abs(leads - present).min() > 1e-9  # on a lead, rounding would decide
     cuts = np.r_[present, leads[0] - 1e-3, (leads[:-1] + leads[1:]) / 2, leads[-1] + 1e-3]
-    cuts = cuts[np.r_[True, True, np.diff(leads) > 1e-9, True]]  # never between equal leads
+    cuts = cuts[np.r_[is_clear, True, np.diff(leads) > 1e-9, True]]
     above = np.r_[np.cumsum(gains[::-1])[::-1], 0][np.searchsorted(leads, cuts, "right")]
     best = cuts[above >= above.max() - 1e-12 * np.abs(gains).sum()]
     return _smoothed(leads, gains, best[np.abs(best - present).argmin()])

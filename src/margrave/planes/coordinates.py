@@ -10,6 +10,7 @@ import warnings
 
 import numpy as np
 from scipy import linalg
+from sklearn.exceptions import ConvergenceWarning
 
 from margrave.planes.features import FeatureMap
 from margrave.planes.sums import GramSums
@@ -17,6 +18,7 @@ from margrave.runtime.arrays import Floats
 from margrave.runtime.job import side_by_side
 
 _NEGLIGIBLE = 1e-8  # an eigenvalue of K below this share of the largest is lost in the sums
+_FLAT = 1e-3  # a variance below this share of the mean square leaves few digits for the rest
 _FAR = 1e4  # a mean of this many standard deviations costs the sums half their digits
 
 
@@ -46,6 +48,8 @@ def choose_coordinates(
     features: FeatureMap, sums: GramSums, *, centre: bool, whiten: bool
 ) -> Coordinates:
     """`centre` concerns the linear kernel alone. `whiten` also scales that kernel's features."""
+    if features.kernel.name == "poly":
+        _warn_if_flat(sums)
     if not features.is_linear:
         return Coordinates(linalg.block_diag(_whitener(features), 1.0) if whiten else None)
     total = sums.total() / sums.sizes.sum()
@@ -69,10 +73,17 @@ def choose_coordinates(
 
 
 def _whitener(features: FeatureMap) -> Floats:
-    """V Λ^(-1/2) for K = V Λ Vᵀ, under which a plane's squared length is wᵀKw."""
+    """V Λ^(-1/2) for K = V Λ Vᵀ, under which a plane's squared length is wᵀKw. Λ ascends."""
     values, vectors = np.linalg.eigh(features.landmark_kernel)
-    kept = np.abs(values) > _NEGLIGIBLE * np.abs(values).max()  # a sigmoid's can be negative
-    return vectors[:, kept] / np.sqrt(np.abs(values[kept]))
+    values = np.abs(values)  # a sigmoid kernel has negative ones
+    kept = np.argsort(values)[np.count_nonzero(values <= _NEGLIGIBLE * values.max()) :]
+    if features.is_linear and len(kept) < len(values) // 10:
+        warnings.warn(
+            f"The {len(values):,} landmarks span only {len(kept)} directions. If that is because a "
+            "few features dwarf the rest, the model cannot see the rest: scale the features.",
+            stacklevel=2,
+        )
+    return vectors[:, kept] / np.sqrt(values[kept])
 
 
 def _inverse_roots(variances: Floats) -> Floats:
@@ -80,6 +91,18 @@ def _inverse_roots(variances: Floats) -> Floats:
     varying = variances > 0
     spreads = np.sqrt(variances.clip(0) * varying.sum())
     return np.divide(1, spreads, out=np.zeros(len(spreads)), where=varying)
+
+
+def _warn_if_flat(sums: GramSums) -> None:
+    squares = np.einsum("kii->i", sums.grams)[:-1] / sums.sizes.sum()
+    means = sums.moments.sum(axis=0)[:-1] / sums.sizes.sum()
+    if (squares - means**2 < _FLAT * squares).all():
+        warnings.warn(
+            "The polynomial kernel is nearly constant on these rows, so the planes lose most of "
+            "their precision. Scale the features, for example with StandardScaler.",
+            ConvergenceWarning,
+            stacklevel=2,
+        )
 
 
 def _warn_if_far(means: Floats, variances: Floats) -> None:

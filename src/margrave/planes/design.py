@@ -66,13 +66,17 @@ class Design:
         return self.coordinates.of_rows(np.column_stack([sums, coef.sum(axis=1)]))
 
     def gram(self, added: Indices, removed: Indices) -> Floats:
-        """The weighted Gram matrix of some rows less that of others, each in ascending order."""
+        """The weighted Gram matrix of some rows less that of others."""
         width = self._features.width
         more, less = grams(self._block, [added, removed], self.weights, width, self._row_values)
         return self.coordinates.of_gram(more - less)
 
+    def rows(self, rows: Indices) -> Floats:
+        """E[rows]"""
+        return self.coordinates.of_rows(np.c_[self._block(rows), np.ones(len(rows))])
+
     def projected(self, rows: Indices, directions: Floats) -> Floats:
-        """E[rows] @ directions.T, for rows in ascending order."""
+        """E[rows] @ directions.T"""
         z, out = self.coordinates.to_plain(directions), np.empty((len(rows), len(directions)))
 
         def write(part: slice) -> None:
@@ -89,6 +93,6 @@ class Design:
         return [slice(first, min(first + self._step, part.stop)) for first in firsts]
 
     def _block(self, rows: Indices | slice) -> Floats:
-        if not isinstance(rows, slice) and rows[-1] < len(self._kept):
+        if not isinstance(rows, slice) and rows.max() < len(self._kept):
             return self._kept[rows]
         return self._features.block(self._X[rows])

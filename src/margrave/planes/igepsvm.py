@@ -14,7 +14,9 @@ from margrave.planes.one_pass import OnePass
 from margrave.planes.sums import GramSums
 from margrave.planes.tuning import Summary
 from margrave.runtime.arrays import Floats
-from margrave.runtime.job import side_by_side, time_left
+from margrave.runtime.job import side_by_side
+
+_TUNING_ORDER = 512
 
 
 @documented
@@ -76,6 +78,12 @@ class IGEPSVM(NearestPlane, OnePass):
     def _candidates(self, summary: Summary) -> Floats:
         return 4.0 ** np.arange(-6, 2)
 
+    def _parameter(self, summary: Summary) -> float:
+        if self.whiten and summary.features.landmarks is not None:
+            # A unit eigenvector has little to gain from the kernel's weak directions.
+            summary = summary.strongest(_TUNING_ORDER)
+        return super()._parameter(summary)
+
     def _path(self, sums: GramSums, values: Floats) -> Floats:
         total, size = sums.total(), sums.sizes.sum()
         basis = functools.cache(lambda: span(total))
@@ -87,7 +95,6 @@ class IGEPSVM(NearestPlane, OnePass):
             return [least(G - nu * H) for nu in values]
 
         def least(M: Floats) -> Floats:
-            time_left()
             value, z = least_eigenpair(M)
             if value < -1e-12 * np.abs(M.diagonal()).max():
                 return z

@@ -7,7 +7,7 @@ import os
 from pathlib import Path
 
 MOST_PLAIN_FEATURES = 2000  # wider linear data goes through landmarks
-_SMALL_DATA = 1000  # up to this many distinct rows, each is a landmark
+SMALL_DATA = 1000  # up to this many distinct rows, each is a landmark
 _LANDMARKS = 500
 _DEFAULT_VALUES = 2**25  # in all the classes' matrices together
 _MOST_ORDER = 20_000
@@ -18,7 +18,7 @@ def default_landmarks(distinct_rows: int, classes: int, is_linear: bool) -> int:
     if is_linear:
         wanted = MOST_PLAIN_FEATURES
     else:
-        wanted = distinct_rows if distinct_rows <= _SMALL_DATA else _LANDMARKS
+        wanted = distinct_rows if distinct_rows <= SMALL_DATA else _LANDMARKS
     return min(wanted, math.isqrt(_DEFAULT_VALUES // classes))
 
 

@@ -12,6 +12,7 @@ from margrave.estimator.base import derived, fitting
 from margrave.estimator.inputs import check_features, check_labels, check_targets, check_weights
 from margrave.planes.base import PlaneClassifier, Planes
 from margrave.planes.features import FeatureMap
+from margrave.planes.limits import SMALL_DATA
 from margrave.planes.sampling import Labelled
 from margrave.planes.sums import GramSums
 from margrave.runtime.arrays import Floats, Indices
@@ -35,9 +36,9 @@ class OnePass(PlaneClassifier):
     ) -> Self:
         """Add a chunk of rows to those already seen.
 
-        The first chunk sets `gamma` and the landmarks unless they are given, so it should be
-        typical of the data. If it lacks a class, list them all in `classes`. After `fit`, the
-        chosen parameter and thresholds stay as they are.
+        Unless they are given, `gamma` and the landmarks are settled by the chunks that bring the
+        first 1,000 rows, so those should be typical. If the first chunk lacks a class, list them
+        all in `classes`. After `fit`, the chosen parameter and thresholds stay as they are.
         """
         is_first = not self.__sklearn_is_fitted__()
         X = check_features(self, X, reset=is_first)
@@ -51,14 +52,7 @@ class OnePass(PlaneClassifier):
             return self
         rows = Labelled.of_weight(X, self._encode(y), check_weights(sample_weight, len(y)))
         with serial_blas():
-            if is_first:
-                features, self._sample = self._begin(rows)
-                self._sums = GramSums.over(rows, features, len(self.classes_))
-            else:
-                self._sums += GramSums.over(rows, self._features, len(self.classes_))
-                if self._sample is not None:
-                    both = self._sample + rows.sample(rows.keys(self._seed))
-                    self._sample = both.sample(both.keys(self._seed))
+            self._add(rows, is_first)
             self._solution = None if self._sample is not None else self._carry_on()
         return self
 
@@ -66,6 +60,18 @@ class OnePass(PlaneClassifier):
         features, sample = self._begin(rows)
         self._sums, self._sample = GramSums.over(rows, features, len(self.classes_)), None
         self._solution = self._solve(features, self._sums, sample, class_weights)
+
+    def _add(self, rows: Labelled, is_first: bool) -> None:
+        if not is_first and self._sample is not None and len(self._sample) <= SMALL_DATA:
+            rows, is_first = self._sample + rows, True  # all are still at hand, so begin again
+        if is_first:
+            features, self._sample = self._begin(rows)
+            self._sums = GramSums.over(rows, features, len(self.classes_))
+            return
+        self._sums += GramSums.over(rows, self._features, len(self.classes_))
+        if self._sample is not None:
+            both = self._sample + rows.sample(rows.keys(self._seed))
+            self._sample = both.sample(both.keys(self._seed))
 
     def _solve(
         self, features: FeatureMap, sums: GramSums, sample: Labelled, class_weights: Floats

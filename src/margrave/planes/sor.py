@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from margrave.planes.algebra import inverse
+from margrave.planes.algebra import cholesky, inverse, solve
 from margrave.planes.design import Design
 from margrave.planes.iterative import Outcome, Stopping
 from margrave.runtime.arrays import Floats, Indices
@@ -21,6 +21,8 @@ _WORKING_VALUES = 2**21
 _LEAST_WORKING_ROWS = 4  # times the order, as that many variables can be free at the optimum
 _VALUES_PER_CALL = 2**26  # keeps Ctrl-C prompt
 _SWEEPS_PER_ROUND = 200  # or as many more over fewer rows
+_PLAIN_TURNS = 3  # of five sweeps each, before exact steps are worth their cost
+_MOST_FREE_ROWS = 1000
 _PATIENCE = 30  # rounds in which the gap must fall by a fifth
 
 
@@ -65,16 +67,49 @@ def _solve_working_set(Z: Floats, a: Floats, bounds: Floats, v: Floats, target: 
     """Sweep, in place, until these rows' part in the duality gap is down to the target."""
     squares, random = np.einsum("ij,ij->i", Z, Z), np.random.default_rng(0)
     rows, budget = np.arange(len(a)), _SWEEPS_PER_ROUND * max(Z.size, 2**17)
+    turn = 0
     while budget > 0 and time_left() > 0:
         visits = min(5 * len(a), math.ceil(_VALUES_PER_CALL / len(v)))
         budget -= len(v) * (
             len(a) + _sweep(Z, squares, a, bounds, v, rows, visits, random.integers(2**31))
         )
-        slack = 1 - Z @ v
+        if turn >= _PLAIN_TURNS:
+            budget -= _settle_free_rows(Z, a, bounds, v)
+        slack, turn = 1 - Z @ v, turn + 1
         shares = bounds * slack.clip(0) - a * slack
         if shares.sum() <= target:
             return
         rows = np.flatnonzero((shares > 0) | ((a > 0) & (a < bounds)))
+
+
+def _settle_free_rows(Z: Floats, a: Floats, bounds: Floats, v: Floats) -> int:
+    """Newton steps on the variables between their bounds, where sweeps crawl if rows are alike.
+
+    Each step ends at the first bound that it meets. Returns about the work of all, in values read.
+    """
+    free = np.flatnonzero((a > 0) & (a < bounds))
+    if not 0 < len(free) <= _MOST_FREE_ROWS:
+        return 0
+    F, some, room = Z[free], a[free], bounds[free]
+    Q, slack, going = F @ F.T, 1 - F @ v, np.arange(len(free))
+    work = F.size * len(free) // 30
+    while len(going) and work < max(5 * Z.size, 2**20):
+        block = Q[np.ix_(going, going)]
+        step = solve(cholesky(block, 1e-12 * block.diagonal().max()), slack[going])
+        with np.errstate(divide="ignore", invalid="ignore"):
+            reach = np.where(step > 0, room[going] - some[going], some[going]) / np.abs(step)
+        first = np.nan_to_num(reach, nan=np.inf).argmin()
+        length = min(reach[first], 1)
+        some[going] = (some[going] + length * step).clip(0, room[going])
+        slack[going] -= length * (block @ step)
+        work += len(going) ** 3 // 30 + 20_000
+        if length == 1:
+            break
+        some[going[first]] = room[going[first]] * (step[first] > 0)
+        going = np.delete(going, first)
+    v += (some - a[free]) @ F
+    a[free] = some
+    return work
 
 
 @compiled

@@ -115,7 +115,10 @@ def _gram(block: Block, rows: Indices, weights: Floats, width: int, step: int) -
         E, roots = block(some), np.sqrt(weights[some])
         if (roots != 1).any():
             E *= roots[:, None]
-        gram[:-1, :-1] += E.T @ E
+        if first == 0:  # spares a large temporary, whose first touch can cost more than its sums
+            np.matmul(E.T, E, out=gram[:-1, :-1])
+        else:
+            gram[:-1, :-1] += E.T @ E
         gram[-1, :-1] += roots @ E
     gram[:-1, -1], gram[-1, -1] = gram[-1, :-1], weights[rows].sum()
     return gram

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,8 +18,9 @@ from margrave.planes.sums import GramSums
 from margrave.runtime.arrays import Floats, Indices
 from margrave.runtime.job import report, time_left
 
-_FOLDS = 5
+_FOLDS, _LEAST_FOLDS = 5, 2
 _ENOUGH_ROWS = 1000  # once this many are scored, further folds are not worth their cost
+_CHEAP_ORDER = 600  # fewer rows must do where each solve is dearer than at this order
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,15 @@ class Summary:
     coordinates: Coordinates
     sums: GramSums  # in those coordinates
     sample: Labelled
+
+    def strongest(self, order: int) -> Summary:
+        """The summary in the last of its whitened coordinates, which are those of most weight."""
+        assert self.coordinates.W is not None
+        return replace(
+            self,
+            coordinates=Coordinates(self.coordinates.W[:, -order:]),
+            sums=GramSums(self.sums.grams[:, -order:, -order:]),
+        )
 
 
 def choose(
@@ -45,7 +55,7 @@ def choose(
     """
     features, coordinates, sample = summary.features, summary.coordinates, summary.sample
     right, seen = np.zeros(len(candidates)), 0.0
-    for number, held in enumerate(_folds(sample, summary.sums.sizes), 1):
+    for number, held in enumerate(_folds(sample, summary.sums), 1):
         if seen and time_left() <= 0:
             break
         report("choosing", fold=number)
@@ -64,8 +74,10 @@ def choose(
 
 def ridges(summary: Summary) -> Floats:
     """Candidates for a term on the sums' diagonal, from as large as it is down to negligible."""
-    diagonal = np.einsum("kii->i", summary.sums.grams)[:-1]
-    diagonal = diagonal[diagonal > 0]
+    sums = summary.sums
+    squares, moments = np.einsum("kii->i", sums.grams), sums.moments.sum(axis=0)
+    diagonal = squares - moments * (moments / moments[-1])  # less the part that b can absorb
+    diagonal = diagonal[diagonal > 1e-13 * squares]
     if len(diagonal) == 0:
         return np.ones(1)
     # Features as passed may hold a few huge columns, which must not set the scale.
@@ -73,8 +85,9 @@ def ridges(summary: Summary) -> Floats:
     return typical * np.logspace(1, -7, 9)
 
 
-def _folds(sample: Labelled, sizes: Floats) -> Iterator[Indices]:
+def _folds(sample: Labelled, sums: GramSums) -> Iterator[Indices]:
     """Stratified parts of the sample, each at most a fifth of the data and never a whole class."""
+    sizes, enough = sums.sizes, _ENOUGH_ROWS * min(1, _CHEAP_ORDER / sums.order) ** 2
     count = math.ceil(_FOLDS * sample.weights.sum() / sizes.sum() - 1e-6) or 1
     # Dealing the rows in their order along a line gives the same folds at any offset or scale.
     along = sample.X @ np.random.default_rng(0).normal(size=sample.X.shape[1])
@@ -83,6 +96,6 @@ def _folds(sample: Labelled, sizes: Floats) -> Iterator[Indices]:
         rows = order[first::count]
         held = np.bincount(sample.codes[rows], sample.weights[rows], len(sizes))
         rows = rows[(held < sizes * (1 - 1e-6))[sample.codes[rows]]]
-        if len(rows) and scored < _ENOUGH_ROWS:
+        if len(rows) and (scored < enough or first < _LEAST_FOLDS):
             scored += len(rows)
             yield rows

@@ -13,6 +13,7 @@ from margrave.planes.docstrings import documented
 from margrave.planes.iterative import Iterative, Outcome
 from margrave.planes.nearest import NearestPlane
 from margrave.planes.sor import relax
+from margrave.planes.sor_square import relax_all, suits
 from margrave.planes.sums import GramSums
 from margrave.planes.tuning import Summary
 from margrave.runtime.arrays import Floats
@@ -49,7 +50,7 @@ class TwinSVM(NearestPlane, Iterative):
         n_landmarks: int | str = "auto",
         landmarks: Any = None,
         class_weight: dict[Any, float] | str | None = None,
-        tol: float = 1e-3,
+        tol: float = 1e-6,
         max_iter: int = -1,
         max_time: float | None = None,
         cache_size: float = 200,
@@ -96,6 +97,8 @@ class TwinSVM(NearestPlane, Iterative):
         )
 
     def _iterate(self, design: Design, summary: Summary, value: float) -> list[Outcome]:
+        if suits(design, summary.sums, value):
+            return relax_all(design, self.C, value, self._stopping())
         rough = self._least_squares(summary.sums, value)
 
         def plane(k: int) -> Outcome:
