@@ -246,6 +246,7 @@ ROWS = "1.5,a\n2.5,b\n3.5,a\n"
         ('x,y\n"1,234",a\n"2,345",b\n', "decimals or thousands"),
         ("x;y\n1.234;a\n2.345;b\n", "decimals or thousands"),
         ("x,y\n01/02/2024,a\n03/04/2024,b\n", "day first or month first"),
+        (f"x,y\n{ROWS}Total,7\n", "row 4: remove this row of totals"),
         ("x,y,y\n1,a,a\n2,b,b\n", "two columns named 'y'"),
         ("x,y\n1,a\n1,b\n", "no column to learn from"),
         (f"x,y\n{ROWS}4,\xe9\n", "Give its --encoding"),

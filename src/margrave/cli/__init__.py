@@ -68,10 +68,7 @@ def main() -> None:
     """The entry point."""
     # As an exception, a request to stop removes the temporary files on its way out.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    # The imports make a million lasting objects. Searching them for cycles, as they load and
-    # again on exit, would take as long as a medium fit.
-    gc.set_threshold(1_000_000)
     try:
         command(prog_name="margrave")
     finally:
-        gc.freeze()
+        gc.freeze()  # spares the exit a last search for cycles

@@ -18,7 +18,7 @@ _TEST_ROWS = 5_000
 
 @click.command("demo", epilog="\b\nExample:\n  margrave demo --rows 20000")
 @click.option(
-    "--rows", type=click.IntRange(100), default=50_000, show_default=True, help="To train on."
+    "--rows", type=click.IntRange(100), default=40_000, show_default=True, help="To train on."
 )
 def command(rows: int) -> None:
     """Race scikit-learn's SVC on a generated problem."""

@@ -9,6 +9,7 @@ import click
 
 from margrave.cli import methods, options
 from margrave.cli.console import emit
+from margrave.cli.startup import importing
 from margrave.cli.train import fit_figures
 from margrave.io.words import listed, printable
 
@@ -17,7 +18,8 @@ from margrave.io.words import listed, printable
 @click.argument("path", metavar="MODEL", type=options.MODEL)
 def command(path: str) -> None:
     """Show a model's method, parameters, columns, classes and size."""
-    from margrave.io.model_file import load_with_version
+    with importing():
+        from margrave.io.model_file import load_with_version
 
     model, version = load_with_version(path)
     for heading, text in [*_facts(model), ("format version", version)]:

@@ -11,6 +11,7 @@ import click
 
 from margrave.cli import methods, options
 from margrave.cli.console import csv_cell, emit, say, watched
+from margrave.cli.startup import importing
 from margrave.io.options import Reading
 from margrave.io.words import listed
 
@@ -59,11 +60,12 @@ def command(
     A table's columns are matched by name. If DATA holds the true values, the scores go to standard
     error.
     """
-    from tqdm import tqdm
+    with importing():
+        from tqdm import tqdm
 
-    from margrave.io.files import replaced
-    from margrave.io.model_file import load
-    from margrave.io.new_rows import NewRows
+        from margrave.io.files import replaced
+        from margrave.io.model_file import load
+        from margrave.io.new_rows import NewRows
 
     if metrics:
         options.check_output(metrics, model_path, path)

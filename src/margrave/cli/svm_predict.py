@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from margrave.cli import options
+from margrave.cli.startup import importing
 
 if TYPE_CHECKING:
     import numpy as np
@@ -24,11 +25,12 @@ if TYPE_CHECKING:
 @click.argument("output", metavar="OUTPUT_FILE", type=options.OUTPUT)
 def command(probability: int, quiet: bool, path: str, model_path: str, output: str) -> None:
     """Predict with a LIBSVM model, as LIBSVM's svm-predict does."""
-    import numpy as np
+    with importing():
+        import numpy as np
 
-    from margrave.io import libsvm_text
-    from margrave.io.files import opened, replaced
-    from margrave.io.libsvm_model import load_libsvm_model
+        from margrave.io import libsvm_text
+        from margrave.io.files import opened, replaced
+        from margrave.io.libsvm_model import load_libsvm_model
 
     options.check_output(output, path, model_path)
     tell = (lambda _: None) if quiet else click.echo

@@ -6,6 +6,7 @@ import click
 
 from margrave.cli import options
 from margrave.cli.console import emit, say
+from margrave.cli.startup import importing
 
 
 @click.command(
@@ -30,10 +31,11 @@ def command(
     path: str,
 ) -> None:
     """Scale LIBSVM text, as LIBSVM's svm-scale does."""
-    import numpy as np
+    with importing():
+        import numpy as np
 
-    from margrave.io import libsvm_text
-    from margrave.io.libsvm_ranges import Ranges
+        from margrave.io import libsvm_text
+        from margrave.io.libsvm_ranges import Ranges
 
     if not all(-np.inf < low < high < np.inf for low, high in [(lower, upper), y_limits or (0, 1)]):
         raise click.UsageError("a lower limit must be below its upper limit, and both finite")

@@ -9,6 +9,7 @@ import click
 
 from margrave.cli import options
 from margrave.cli.console import say, watched
+from margrave.cli.startup import importing
 
 _FLAG = click.IntRange(0, 1)
 
@@ -68,11 +69,12 @@ def command(
     **parameters: Any,
 ) -> None:
     """Train a LIBSVM model, as LIBSVM's svm-train does."""
-    from margrave.cli.svm_predict import regression_lines
-    from margrave.io import libsvm_text
-    from margrave.io.libsvm_model import save_libsvm_model
-    from margrave.io.libsvm_problem import Problem
-    from margrave.io.libsvm_report import result_lines
+    with importing():
+        from margrave.cli.svm_predict import regression_lines
+        from margrave.io import libsvm_text
+        from margrave.io.libsvm_model import save_libsvm_model
+        from margrave.io.libsvm_problem import Problem
+        from margrave.io.libsvm_report import result_lines
 
     output = output or f"{Path(path).name}.model"
     if folds is None:

@@ -10,6 +10,7 @@ import click
 from margrave.cli import methods, options
 from margrave.cli.console import say, watched
 from margrave.cli.methods import METHODS
+from margrave.cli.startup import importing
 from margrave.io.options import Reading, Roles
 from margrave.io.words import UNKNOWN, listed, positions, printable
 
@@ -61,8 +62,9 @@ def command(
     DATA may be CSV, TSV, Parquet, ARFF, NPZ or LIBSVM text, plain or compressed, or - for standard
     input. A table's preparation is stored in the model.
     """
-    from margrave.io.model_file import save
-    from margrave.io.training_set import read_training_set
+    with importing():
+        from margrave.io.model_file import save
+        from margrave.io.training_set import read_training_set
 
     options.check_output(output, path)
     tell = (lambda *_: None) if quiet else say

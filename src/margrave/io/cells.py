@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from margrave.io import spellings
-from margrave.io.words import UNKNOWN, listed, positions, tidy
+from margrave.io.words import UNKNOWN, Lexicon, listed, tidy
 
 _EVIDENCE_ROWS = 500
 
@@ -32,24 +33,29 @@ class Source:
     notes: list[str] = field(default_factory=list)
     date_formats: dict[str, Sequence[str]] = field(default_factory=dict)
     unseen: Counter[str] = field(default_factory=Counter)
-    _found: dict[str, int] = field(default_factory=dict)
+
+    def rename(self, columns: Iterable[str]) -> None:
+        """Set the columns' names. A blank one is called by its position."""
+        self.columns = [tidy(name) or f"column{n}" for n, name in enumerate(columns, 1)]
+        vars(self).pop("_lexicon", None)
+
+    @functools.cached_property
+    def _lexicon(self) -> Lexicon:
+        return Lexicon(self.columns)
 
     def has(self, name: str) -> bool:
-        return name in self.columns or positions([tidy(name)], self.columns) != [UNKNOWN]
+        return self._lexicon.position(tidy(name)) != UNKNOWN
 
     def position(self, name: str) -> int:
-        if name not in self._found:
-            [position] = positions([tidy(name)], self.columns)
-            if position == UNKNOWN:
-                raise ValueError(
-                    f"{self.name} has no column {name!r}. "
-                    f"Its columns are {listed(self.columns, 30)}. "
-                    "If those are misread, give --delimiter, --skip, --no-header or --names"
-                )
-            if self.columns.count(self.columns[position]) > 1:
-                raise ValueError(f"{self.name} has two columns named {name!r}: rename one")
-            self._found[name] = position
-        return self._found[name]
+        position = self._lexicon.position(tidy(name))
+        if position == UNKNOWN:
+            raise ValueError(
+                f"{self.name} has no column {name!r}. Its columns are {listed(self.columns, 30)}. "
+                "If those are misread, give --delimiter, --skip, --no-header or --names"
+            )
+        if self.columns[position] in self._lexicon.repeated:
+            raise ValueError(f"{self.name} has two columns named {name!r}: rename one")
+        return position
 
     def resolve(self, name: str) -> str:
         """The column that a user means by a name, or by a position from 1."""
@@ -173,7 +179,7 @@ class Cells:
     def _spelt_numbers(self, name: str, words: list[str], codes: np.ndarray) -> np.ndarray:
         """A word that can be read in two ways follows the rest of its column, or of the table."""
         point, comma = _readings(words)
-        mark = self.source.decimal or _evident_mark(point, comma)
+        mark = _evident_mark(point, comma) or self.source.decimal
         if mark is None and (np.isfinite(point) | np.isfinite(comma))[_filled(words)].all():
             doubtful = abs(point - comma) > 0
             if not self.source.semicolons:
@@ -184,17 +190,14 @@ class Cells:
         return np.where(np.isnan(first), second, first)
 
     def settle_decimal_mark(self) -> None:
-        """Adopt the mark that the columns of numbers in the first rows agree on, if any."""
-        if self.source.decimal is not None:
-            return
-        marks = set()
+        """Adopt the mark of the first column of numbers whose first rows leave no doubt."""
         for column in self.table[:_EVIDENCE_ROWS].columns:
-            words = [tidy(word) for word in column.drop_null().unique().to_pylist()]
-            point, comma = _readings([word for word in words if "." in word or "," in word])
+            if self.source.decimal is not None:
+                return
+            words = [tidy(word) for word in column.unique().tolist() if "." in word or "," in word]
+            point, comma = _readings(words)
             if (np.isfinite(point) | np.isfinite(comma)).all():
-                marks.add(_evident_mark(point, comma))
-        if len(marks := marks - {None}) == 1:
-            self.source.decimal = marks.pop()
+                self.source.decimal = _evident_mark(point, comma)
 
 
 def _filled(words: list[str]) -> np.ndarray:

@@ -106,10 +106,10 @@ def _sniff(
 
 
 def _line_naming(wanted: Sequence[str], path: Path, skip: int) -> int | None:
+    parts = {loose(tidy(part)) for name in wanted for part in re.split('[,;|"]', name)}
     with path.open(encoding="utf-8") as file:
         for number, line in itertools.islice(enumerate(file), skip, skip + _MOST_TITLE_LINES):
             words = {loose(tidy(word)) for word in re.split(r'[,;|\t"]', line)}
-            parts = {loose(tidy(part)) for name in wanted for part in re.split('[,;|"]', name)}
             if parts - {""} <= words:
                 return number
     return None

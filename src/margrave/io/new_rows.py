@@ -155,7 +155,7 @@ class NewRows:
     def _name_by_position(self, source: Source, columns: tuple[str, ...]) -> None:
         for names in list(columns), [name for name in columns if name != self.target.name]:
             if len(names) == len(source.columns):
-                source.columns = names
+                source.rename(names)
                 source.notes.append("found no header, so took the columns in the training order")
                 return
         raise ValueError(

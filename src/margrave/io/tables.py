@@ -17,9 +17,10 @@ import pyarrow.compute as pc
 from margrave.io.cells import Cells, Source
 from margrave.io.formats import seekable
 from margrave.io.options import Format, Reading
-from margrave.io.words import tidy
 
 Opened = tuple[Source, Iterator[pa.Table]]
+
+_TOTALS = re.compile(r"\s*((grand )?totals?|sum):?\s*", re.IGNORECASE)
 
 
 @contextmanager
@@ -37,8 +38,8 @@ def read_table(
                     f"{source.name} has {len(source.columns)} columns, "
                     f"but --names gives {len(reading.names)}"
                 )
-            source.columns, source.has_header = list(reading.names), True
-        source.columns = [tidy(name) or f"column{n}" for n, name in enumerate(source.columns, 1)]
+            source.has_header = True
+        source.rename(reading.names or source.columns)
         source.missing, source.decimal = reading.missing, reading.decimal
         source.date_format = reading.date_format
         yield source, _cells(source, tables, format == "csv")
@@ -60,10 +61,19 @@ def _cells(source: Source, tables: Iterator[pa.Table], is_text: bool) -> Iterato
             cells = Cells(table, source, np.arange(count + 1, count + len(table) + 1))
             if is_text:
                 cells.settle_decimal_mark()
+                _refuse_totals(cells)
             count += len(table)
             yield cells
     if not count:
         raise ValueError(f"{source.name} has no rows")
+
+
+def _refuse_totals(cells: Cells) -> None:
+    """A spreadsheet's last row may hold sums, which would pass for one enormous sample."""
+    first = cells.table.column(0)
+    word = first[-1].as_py()
+    if _TOTALS.fullmatch(word) and len(cells) > 2 and pc.sum(pc.equal(first, word)).as_py() == 1:
+        raise ValueError(f"{cells.source.name}, row {cells.rows[-1]}: remove this row of totals")
 
 
 def _not_empty(table: pa.Table) -> pa.ChunkedArray:

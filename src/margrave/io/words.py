@@ -25,13 +25,22 @@ def loose(word: str) -> str | Decimal:
     return word
 
 
+class Lexicon:
+    """Finds a word among known ones: spelt exactly, or else loosely if that leaves no doubt."""
+
+    def __init__(self, known: Sequence[str]) -> None:
+        self.repeated = {word for word, count in Counter(known).items() if count > 1}
+        self._exact = {word: position for position, word in enumerate(known)}
+        keys = {loose(word): position for word, position in self._exact.items()}
+        counts = Counter(map(loose, self._exact))
+        self._near = {key: position for key, position in keys.items() if counts[key] == 1}
+
+    def position(self, word: str) -> int:
+        return self._exact[word] if word in self._exact else self._near.get(loose(word), UNKNOWN)
+
+
 def positions(words: Iterable[str], known: Sequence[str]) -> list[int]:
-    """Where each word is in `known`: spelt exactly, or else loosely if that leaves no doubt."""
-    exact = {word: position for position, word in enumerate(known)}
-    keys = list(map(loose, known))
-    counts = Counter(keys)
-    near = {key: position for position, key in enumerate(keys) if counts[key] == 1}
-    return [exact[word] if word in exact else near.get(loose(word), UNKNOWN) for word in words]
+    return list(map(Lexicon(known).position, words))
 
 
 def listed(words: Iterable[object], most: int = 12) -> str:
