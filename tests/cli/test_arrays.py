@@ -55,6 +55,15 @@ def test_every_method_predicts_as_the_library_does(run, blobs, name):
     assert f"{name} (" in run("inspect model").stdout
 
 
+def test_options_reach_the_estimators_inside_a_method(run, blobs):
+    run("train train.txt -o model --method edge-kmeans --size 90 --refine 0 -C 4 --set n_neighbors=3")
+    model = margrave.load("model")
+    assert (model.n_rows_, model.estimator_.C, model.reducer_.n_neighbors) == ([90], 4, 3)
+    run("train train.txt -o model --method igepsvm --landmarks 30 --nu 0.5 --set whiten=false")
+    model = margrave.load("model")
+    assert (model.landmarks_.shape[0], model.nu_, model.whiten) == (30, 0.5, False)
+
+
 def test_fractional_targets_are_regressed(run, blobs):
     X, *_ = blobs
     y = X[:, 0] + 1e6

@@ -225,7 +225,7 @@ def test_a_model_fitted_to_a_data_frame_takes_a_table(run, people):
 def test_inspect_describes_the_model(run, people):
     run(TRAIN, "-C", 3)
     text, estimator = run("inspect model").stdout, margrave.load("model").estimator
-    for fact in "svc (SVC)", "C=3.0", "country: 4 categories", "NA, yes", "format version:  1":
+    for fact in "svc (SVC)", "C=3,", "country: 4 categories", "NA, yes", "format version:  1":
         assert fact in text
     assert re.search(rf"support vectors: +{len(estimator.support_)}\ngap: +\d", text)
 

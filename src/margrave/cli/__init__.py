@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from margrave.cli import demo, inspect, predict, svm_predict, svm_scale, svm_train, train
+from margrave.cli import demo, inspect, predict, reduce, svm_predict, svm_scale, svm_train, train
 from margrave.cli.console import say
 
 
@@ -60,7 +60,7 @@ def command(traceback: bool) -> None:
     """Train support vector machines on data too large for LIBSVM."""
 
 
-for _module in train, predict, inspect, demo, svm_train, svm_predict, svm_scale:
+for _module in train, predict, inspect, reduce, demo, svm_train, svm_predict, svm_scale:
     command.add_command(_module.command)
 
 

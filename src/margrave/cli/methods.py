@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import importlib
-import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -39,6 +38,18 @@ METHODS = {
     "svr": Method("SVR", "regress"),
     "nu-svr": Method("NuSVR", "regress"),
     "one-class": Method("OneClassSVM", "one-class"),
+    "edge-kmeans": Method("ReducedSVC", reducer="EdgeKMeans", wraps_svc=True),
+    "cure": Method("ReducedSVC", reducer="CURE", wraps_svc=True),
+    "density-edges": Method("ReducedSVC", reducer="DensityEdges", wraps_svc=True),
+    "cluster-centers": Method("ReducedSVC", reducer="ClusterCenters", wraps_svc=True),
+    "random-subset": Method("ReducedSVC", reducer="RandomSubset", wraps_svc=True),
+    "local": Method("LocalSVC", wraps_svc=True),
+    "igepsvm": Method("IGEPSVM"),
+    "gepsvm": Method("GEPSVM"),
+    "twin": Method("TwinSVM"),
+    "proximal": Method("ProximalSVM"),
+    "lagrangian": Method("LagrangianSVM"),
+    "rsvm": Method("RSVM"),
 }
 
 # Each applies wherever it can, and is no error where it cannot.
@@ -51,17 +62,17 @@ def default_method(task: Task) -> str:
 
 def method_name(estimator: Any) -> str:
     """The name that `--method` has for an estimator, or else its class's."""
-    reducer = getattr(estimator, "reducer", None)
+    reducer = getattr(estimator, "reducer_", getattr(estimator, "reducer", None))
     classes = type(estimator).__name__, reducer and type(reducer).__name__
     names = (name for name, each in METHODS.items() if (each.estimator, each.reducer) == classes)
     return next(names, classes[0])
 
 
 def configure(estimator: Any, settings: Mapping[str, Any]) -> Any:
-    """Set each parameter by its own name, in the estimator and in those that it holds."""
+    """Set each parameter by its own name, in the estimator or else in those that it holds."""
     paths = list(estimator.get_params())
     for name, value in settings.items():
-        matches = [path for path in paths if name in (path, path.rpartition("__")[2])]
+        matches = [name] if name in paths else [path for path in paths if path.endswith(f"__{name}")]
         if not matches and name not in _OPTIONAL:
             known = ", ".join(sorted({path.rpartition("__")[2] for path in paths}))
             raise click.UsageError(
@@ -73,14 +84,14 @@ def configure(estimator: Any, settings: Mapping[str, Any]) -> Any:
 
 def literal(text: str) -> Any:
     """A number, true, false or none if the text spells one, and otherwise the text."""
-    for parse in int, float, json.loads:
+    for parse in int, float:
         with contextlib.suppress(ValueError):
-            return parse(text.lower().replace("none", "null"))
-    return text
+            return parse(text)
+    return {"true": True, "false": False, "none": None}.get(text.lower(), text)
 
 
 def pairs(_: click.Context, __: click.Parameter, items: tuple[str, ...]) -> dict[str, Any]:
-    """NAME=VALUE items. A name may itself hold `=`, as the label `<=50K` does."""
+    """NAME=VALUE items."""
     for item in items:
         if "=" not in item:
             raise click.BadParameter(f"expected NAME=VALUE, but found {item!r}")
@@ -95,6 +106,9 @@ def given(extra: dict[str, Any], **values: Any) -> dict[str, Any]:
 seed_option = click.option(
     "--seed", "random_state", default=0, metavar="N", help="For methods that sample. Default: 0."
 )
+size_option = click.option(
+    "--size", type=literal, metavar="ROWS|SHARE", help="What a reducer keeps: 5000, or 0.1."
+)
 set_option = click.option(
     "--set",
     "extra",
@@ -107,14 +121,21 @@ set_option = click.option(
 parameter_options = bundle(
     "settings",
     given,
-    click.option("-C", "C", type=float, help="The cost of a violated margin. Default: 1."),
+    click.option("-C", "C", type=literal, metavar="FLOAT", help="The cost of a violated margin."),
     click.option("--kernel", type=click.Choice(["rbf", "linear", "poly", "sigmoid"])),
     click.option("--gamma", type=literal, metavar="FLOAT|scale|auto", help="Default: scale."),
     click.option("--degree", type=int, help="Of the polynomial kernel. Default: 3."),
     click.option("--coef0", type=float, help="Of the polynomial and sigmoid kernels. Default: 0."),
-    click.option("--nu", type=float, help="For the methods that have a ν."),
+    click.option("--nu", type=literal, metavar="FLOAT", help="For the methods that have a ν."),
     click.option("--epsilon", type=float, help="The half-width of SVR's tube. Default: 0.1."),
     click.option("--tol", type=float, help="The gap at which to stop. Default: 0.001."),
+    size_option,
+    click.option(
+        "--refine", type=literal, metavar="N|auto|exact", help="Rounds after a reducer's first fit."
+    ),
+    click.option(
+        "--landmarks", "n_landmarks", type=literal, metavar="N|all", help="For the six planes."
+    ),
     click.option("--probability", flag_value=True, default=None, help="Fit probabilities too."),
     click.option("--max-time", type=float, metavar="SECONDS", help="Stop with the best so far."),
     click.option("--cache-size", type=float, metavar="MB", help="Memory for kernel values."),

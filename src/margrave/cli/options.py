@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import codecs
 import functools
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, get_args
@@ -47,8 +46,9 @@ def check_output(path: str, *inputs: str) -> None:
     from margrave.io.files import check_writable
 
     check_writable(path)
-    if Path(path).is_file() and any(name != "-" and Path(path).samefile(name) for name in inputs):
-        raise click.UsageError(f"the output {os.fspath(path)} would replace an input")
+    target = Path(path).resolve()
+    if not target.is_char_device() and any(Path(name).resolve() == target for name in inputs):
+        raise click.UsageError(f"the output {path} would replace an input")
 
 
 def _encoding(_: click.Context, __: click.Parameter, name: str) -> str:
@@ -97,3 +97,4 @@ role_options = bundle(
 jobs_option = click.option(
     "-j", "--jobs", "n_jobs", type=int, metavar="N", help="Threads. Default: every core."
 )
+quiet_option = click.option("-q", "--quiet", is_flag=True, help="Show only warnings and errors.")

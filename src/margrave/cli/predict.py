@@ -41,7 +41,7 @@ Examples:
 @click.option("--metrics", type=options.OUTPUT, help="Write the scores here, as JSON.")
 @options.jobs_option
 @options.reading_options
-@click.option("-q", "--quiet", is_flag=True, help="Show only warnings and errors.")
+@options.quiet_option
 def command(
     model_path: str,
     path: str,

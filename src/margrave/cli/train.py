@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 Examples:
   margrave train people.csv --target income -o income.model
   margrave train a9a.xz -o adult.model -C 1 --gamma 0.05
+  margrave train big.npz -o big.model --method cure --refine 1
   margrave train big.npz -o big.model --max-time 60
   margrave train big.npz -o big.model --resume big.model""",
 )
@@ -45,7 +46,7 @@ Examples:
 )
 @methods.parameter_options
 @options.reading_options
-@click.option("-q", "--quiet", is_flag=True, help="Show only warnings and errors.")
+@options.quiet_option
 def command(
     path: str,
     output: str,
@@ -118,9 +119,19 @@ def fit_figures(estimator: Any) -> dict[str, str]:
     import numpy as np
 
     figures = {}
+    for name in "C", "nu", "delta", "epsilon":
+        if getattr(estimator, name, None) == "auto":
+            figures[f"chosen {name}"] = f"{getattr(estimator, name + '_'):.3g}"
+    if getattr(estimator, "landmarks_", None) is not None:
+        figures["landmarks"] = f"{estimator.landmarks_.shape[0]:,}"
+    if hasattr(estimator, "n_rows_"):
+        figures["rows trained on"] = " then ".join(f"{rows:,}" for rows in estimator.n_rows_)
+    if hasattr(estimator, "estimators_"):
+        vectors = sum(len(cell.support_) for cell in estimator.estimators_ if cell is not None)
+        figures |= {"cells": f"{len(estimator.estimators_):,}", "support vectors": f"{vectors:,}"}
     if hasattr(estimator, "support_"):
         figures["support vectors"] = f"{len(estimator.support_):,}"
-    if np.isfinite(gap := getattr(estimator, "kkt_gap_", np.nan)):
+    if np.isfinite(gap := getattr(estimator, "kkt_gap_", getattr(estimator, "gap_", np.nan))):
         figures["gap"] = f"{gap:.3g}"
     return figures
 

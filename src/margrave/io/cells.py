@@ -85,8 +85,8 @@ class Cells:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def only(self, kept: np.ndarray) -> Cells:
-        return self if kept.all() else Cells(self.table.filter(kept), self.source, self.rows[kept])
+    def take(self, positions: np.ndarray) -> Cells:
+        return Cells(self.table.take(positions), self.source, self.rows[positions])
 
     def column(self, name: str) -> pa.ChunkedArray:
         return self.table.column(self.source.position(name))

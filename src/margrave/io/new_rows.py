@@ -178,6 +178,7 @@ def fitted_to_width(estimator: Any, X: sparse.csr_array) -> tuple[Any, Any]:
     Columns that training never saw are 0 in every support vector. So they leave a dot product
     alone, and enter the RBF kernel only through their norm, which one more column can hold.
     """
+    estimator = getattr(estimator, "estimator_", estimator)  # a ReducedSVC predicts by its SVC
     width = estimator.n_features_in_
     unseen = X.indices >= width
     if not unseen.any() or not hasattr(estimator, "from_solution") or estimator.kernel != "rbf":

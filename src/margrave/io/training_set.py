@@ -32,6 +32,7 @@ class TrainingSet:
     target: Target = field(default_factory=Target)
     first_index: int | None = None  # of LIBSVM text
     notes: list[str] = field(default_factory=list)
+    original: Any = None  # the array or the table's cells before preparation, if asked for
 
     def fit(self, estimator: Any) -> Any:
         weights = {} if self.weights is None else {"sample_weight": self.weights}
@@ -69,14 +70,17 @@ class TrainingSet:
         return replace(self, y=y, target=target, notes=[*self.notes, note])
 
 
-def read_training_set(path: StrPath, reading: Reading, roles: Roles) -> TrainingSet:
+def read_training_set(path: StrPath, reading: Reading, roles: Roles, keep_original: bool = False) -> TrainingSet:
     """Read and prepare a file. Tables are scaled by default, and arrays are not."""
     with opened(path) as stream:
         format = reading.format or formats.detect(stream, expect_table=roles.target is not None)
-        if format not in ("libsvm", "npz"):
-            return _from_table(stream, format, reading, roles)
-        data = _from_arrays(stream, format, roles)
-    return data.scaled() if roles.scale else data
+        if format in ("libsvm", "npz"):
+            data = _from_arrays(stream, format, roles)
+            data.original = data.X
+            data = data.scaled() if roles.scale else data
+        else:
+            data = _from_table(stream, format, reading, roles)
+    return data if keep_original else replace(data, original=None)
 
 
 def read_as_before(path: StrPath, reading: Reading, roles: Roles, model: Any) -> TrainingSet:
@@ -142,7 +146,7 @@ def _from_table(
     features, notes = survey.survey_columns(cells, names, roles.categorical, scale, weights)
     preparation = TablePreparation(features, tuple(source.columns), reading.missing, roles.weight)
     X, notes = preparation.transform(cells), source.notes + notes
-    data = TrainingSet(X, y, weights, task, format, preparation, target, notes=notes)
+    data = TrainingSet(X, y, weights, task, format, preparation, target, None, notes, cells)
     return data._with_scaled_target() if scale else data
 
 
@@ -206,6 +210,7 @@ def _target_name(columns: list[str], format: Format, roles: Roles) -> str | None
 def _keep(cells: Cells, kept: np.ndarray, lack: str) -> Cells:
     if not kept.any():
         raise ValueError(f"{cells.source.name} has no rows but those with {lack}")
-    if not kept.all():
-        cells.source.notes.append(f"left out {(~kept).sum():,} row(s) with {lack}")
-    return cells.only(kept)
+    if kept.all():
+        return cells
+    cells.source.notes.append(f"left out {(~kept).sum():,} row(s) with {lack}")
+    return cells.take(np.flatnonzero(kept))
