@@ -56,7 +56,8 @@ def test_every_method_predicts_as_the_library_does(run, blobs, name):
 
 
 def test_options_reach_the_estimators_inside_a_method(run, blobs):
-    run("train train.txt -o model --method edge-kmeans --size 90 --refine 0 -C 4 --set n_neighbors=3")
+    options = "--method edge-kmeans --size 90 --refine 0 -C 4 --set n_neighbors=3"
+    run(f"train train.txt -o model {options}")
     model = margrave.load("model")
     assert (model.n_rows_, model.estimator_.C, model.reducer_.n_neighbors) == ([90], 4, 3)
     run("train train.txt -o model --method igepsvm --landmarks 30 --nu 0.5 --set whiten=false")

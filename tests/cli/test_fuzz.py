@@ -73,18 +73,20 @@ def test_a_damaged_file_is_read_or_refused(run, blobs, people, sample, line):
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_a_model_with_other_contents_and_a_true_checksum_is_used_or_refused(run, people):
-    run("train people.csv --target label -o model --probability")
+@pytest.mark.parametrize("method", ["svc --probability", "svr", "cure", "local", "igepsvm"])
+def test_a_model_with_other_contents_and_a_true_checksum_is_used_or_refused(run, people, method):
+    target = "age" if method == "svr" else "label"
+    run(f"train people.csv --target {target} -o model --method {method}")
     people[:5].to_parquet("rows")
     rng = random.Random(0)
-    for _ in range(4 * CASES):
+    for _ in range(2 * CASES):
         _, document, arrays = container.read(Path("model").read_bytes())
         parent, key = rng.choice(list(places(document)))
         others = [None, -1, 0, 10**12, 0.5, "a", [], {}, {"array": rng.randrange(len(arrays))}]
         parent[key] = rng.choice(others)
         with Path("damaged").open("wb") as file:
             container.write(file, document, arrays)
-        assert_handled("predict damaged rows --probabilities")
+        assert_handled("predict damaged rows" + " --probabilities" * ("probability" in method))
         assert_handled("inspect damaged")
 
 

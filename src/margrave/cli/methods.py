@@ -72,7 +72,9 @@ def configure(estimator: Any, settings: Mapping[str, Any]) -> Any:
     """Set each parameter by its own name, in the estimator or else in those that it holds."""
     paths = list(estimator.get_params())
     for name, value in settings.items():
-        matches = [name] if name in paths else [path for path in paths if path.endswith(f"__{name}")]
+        matches = (
+            [name] if name in paths else [path for path in paths if path.endswith(f"__{name}")]
+        )
         if not matches and name not in _OPTIONAL:
             known = ", ".join(sorted({path.rpartition("__")[2] for path in paths}))
             raise click.UsageError(

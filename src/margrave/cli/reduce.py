@@ -69,7 +69,9 @@ def command(
     data = read_training_set(path, reading, with_task_of(method, roles), keep_original=True)
     format = data.format if data.format in ("libsvm", "npz") else "csv"
     if Path(output).suffix[1:].lower() in _NAMED_FORMATS - {format}:
-        raise click.UsageError(f"the output will be plain {format.upper()}, unlike the name {output}")
+        raise click.UsageError(
+            f"the output will be plain {format.upper()}, unlike the name {output}"
+        )
     tell(*describe(data))
 
     started = time.perf_counter()

@@ -75,6 +75,8 @@ def load_with_version(path: StrPath) -> tuple[Any, int]:
         check_model(model)
     except ModelFileError as error:
         raise ModelFileError(f"cannot load {path}: {error}") from None
-    except (ValueError, TypeError, LookupError, AttributeError, RuntimeError, OverflowError) as why:
+    except MemoryError:
+        raise
+    except Exception as why:  # a value of the wrong type can raise anything
         raise ModelFileError(f"cannot load {path}: its contents are not sound: {why}") from why
     return model, version

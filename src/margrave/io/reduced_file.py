@@ -52,7 +52,9 @@ def table_rows(data: TrainingSet, reduced: Reduced) -> Iterator[Sequence[str]]:
     preparation, labels = data.preparation, data.target.labels
     assert isinstance(preparation, TablePreparation) and labels
     cells, blanks = data.original.take(reduced.kept), [""] * reduced.made.shape[0]
-    columns = {name: cells.text(name).fill_null("").tolist() + blanks for name in preparation.columns}
+    columns = {
+        name: cells.text(name).fill_null("").to_pylist() + blanks for name in preparation.columns
+    }
     start = 0
     for feature in preparation.features:
         made = dense(reduced.made[:, start : start + feature.width])

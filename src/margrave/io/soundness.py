@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sized
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -12,13 +14,21 @@ from sklearn.utils.validation import check_is_fitted
 
 from margrave.io.preparation import CategoryColumn, Scaling
 from margrave.io.prepared_model import PreparedModel, unwrapped
+from margrave.kernels import Kernel
+
+_ATTRIBUTE_TYPES = {
+    "n_features_in_": Integral,
+    "first_index_": Integral,
+    "kkt_gap_": Real,
+    "gap_": Real,
+}
 
 
 def check_model(model: Any) -> None:
     """Raise a ValueError unless the model is a fitted estimator whose parts agree."""
     estimator, *_ = unwrapped(model)
     _require(isinstance(estimator, BaseEstimator), f"a {type(estimator).__name__} is no estimator")
-    check_is_fitted(estimator)
+    check_is_fitted(estimator, "n_features_in_")
     _check_nested(estimator)
     if isinstance(model, PreparedModel):
         _check_preparation(model)
@@ -33,11 +43,55 @@ def _check_nested(value: Any) -> None:
     if isinstance(value, list | tuple):
         for item in value:
             _check_nested(item)
+    elif isinstance(value, Kernel):
+        _require(value.name in ("linear", "poly", "rbf", "sigmoid"), "the kernel is unknown")
+        _require(value.degree >= 0 and value.gamma >= 0, "the kernel has a negative parameter")
     elif isinstance(value, BaseEstimator):
         _check_nested(list(vars(value).values()))
-        if hasattr(value, "from_solution") and hasattr(value, "support_"):
-            value._validate_params()
+        if not hasattr(value, "n_features_in_"):  # a template, from which others were fitted
+            return
+        value._validate_params()
+        for name, kind in _ATTRIBUTE_TYPES.items():
+            _require(isinstance(vars(value).get(name, 0), kind), f"{name} is not a number")
+        if is_classifier(value):
+            _require(value.classes_.shape == (len(set(value.classes_)),), "the classes repeat")
+        if hasattr(value, "from_solution"):
             _check_machine(value)
+        elif hasattr(value, "landmarks_"):
+            _check_planes(value)
+        elif hasattr(value, "refine"):
+            _check_parts(value, [value.estimator_])
+            _require(all(isinstance(rows, Integral) for rows in value.n_rows_), "bad row counts")
+        elif hasattr(value, "cell_size"):
+            _check_cells(value)
+
+
+def _check_parts(whole: Any, parts: list[Any]) -> None:
+    for part in parts:
+        fits = hasattr(part, "support_") and part.n_features_in_ == whole.n_features_in_
+        _require(fits and set(part.classes_) <= set(whole.classes_), "an inner model does not fit")
+
+
+def _check_cells(model: Any) -> None:
+    cells, majorities = model.estimators_, model._majorities
+    _check_parts(model, [cell for cell in cells if cell is not None])
+    fits = majorities.shape == (len(cells),) and _are_places(majorities, model.classes_)
+    for region in model._regions:
+        if isinstance(region, int):
+            fits &= 0 <= region < len(cells)
+        else:
+            centres, first = region
+            fits &= centres.ndim == 2 and 0 < first <= len(model._regions) - centres.shape[0]
+    _require(fits and model._regions, "the cells do not match the regions")
+
+
+def _check_planes(model: Any) -> None:
+    intercepts, seen = model.intercept_, model._planes.classes  # the first checks the shapes
+    _require(_finite(intercepts), "it holds NaN or infinity")
+    counts_agree = seen.shape == (len(intercepts),) or (len(seen), len(intercepts)) == (2, 1)
+    _require(
+        counts_agree and _are_places(seen, model.classes_), "the planes do not match the classes"
+    )
 
 
 def _check_machine(machine: Any) -> None:
@@ -45,7 +99,6 @@ def _check_machine(machine: Any) -> None:
     classes = len(machine.classes_) if is_classifier(machine) else 2
     pairs = math.comb(classes, 2)
     if is_classifier(machine):
-        _require(2 <= classes == len(set(machine.classes_)), "the classes are not distinct")
         sigmoids = {machine.probA_.shape, machine.probB_.shape}
         _require(sigmoids in ({(0,)}, {(pairs,)}), "the sigmoids do not match the classes")
     _require(
@@ -63,7 +116,6 @@ def _check_machine(machine: Any) -> None:
         _require(vectors.shape == (len(support), width), "the support vectors have the wrong shape")
     _require(machine.intercept_.shape == (pairs,), "the intercepts do not match the classes")
     values = vectors.data if sparse.issparse(vectors) else vectors
-    _require(isinstance(machine.kkt_gap_, float), "the gap is not a number")
     _require(coef.dtype == machine.intercept_.dtype == float, "the coefficients are not float64")
     _require(values.dtype.kind in "biuf", "the support vectors are not numbers")
     _require(_finite(coef, machine.intercept_, values, machine.gamma_), "it holds NaN or infinity")
@@ -72,7 +124,7 @@ def _check_machine(machine: Any) -> None:
 def _check_preparation(model: PreparedModel) -> None:
     preparation, target, estimator = model.preparation, model.target, model.estimator
     _require(preparation.width == estimator.n_features_in_, "the columns do not match the features")
-    numbers: list[Any] = [math.fabs(target.centre), math.fabs(target.scale or np.nan)]
+    numbers: list[Any] = [target.centre, target.scale or np.nan]
     words = [target.name or "", *(target.labels or ())]
     if isinstance(preparation, Scaling):
         centre = preparation.scale if preparation.centre is None else preparation.centre
@@ -86,13 +138,19 @@ def _check_preparation(model: PreparedModel) -> None:
                 _require(column.width > 0, "a column has no categories")
                 words += column.categories
             else:
-                numbers += map(math.fabs, [column.fill, column.centre, column.scale or np.nan])
+                numbers += [column.fill, column.centre, column.scale or np.nan]
     _require(_finite(*numbers), "the preparation holds NaN, infinity or a scale of 0")
     _require(all(isinstance(word, str) for word in words), "a name is not text")
     if target.labels is not None:
-        codes = estimator.classes_
-        known = codes.dtype.kind == "i" and np.isin(codes, range(len(target.labels))).all()
-        _require(known, "the labels do not match the classes")
+        _require(
+            _are_places(estimator.classes_, target.labels), "the labels do not match the classes"
+        )
+    if is_classifier(estimator):
+        _require((target.centre, target.scale) == (0, 1), "labels cannot be scaled")
+
+
+def _are_places(codes: np.ndarray, items: Sized) -> bool:
+    return codes.dtype.kind == "i" and bool(((codes >= 0) & (codes < len(items))).all())
 
 
 def _finite(*arrays: Any) -> bool:

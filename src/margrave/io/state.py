@@ -7,7 +7,9 @@ import functools
 import importlib
 import inspect
 import math
+import re
 import sys
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,17 @@ import margrave
 from margrave.io.container import ModelFileError, check_shape
 
 _SPARSE = {"csr_array": sparse.csr_array, "csr_matrix": sparse.csr_matrix}
+_FIELD_TYPES: dict[str, Any] = {
+    "bool": bool,
+    "int": Integral,
+    "float": Real,
+    "str": str,
+    "str | None": str | None,
+    "tuple": tuple,
+    "tuple | None": tuple | None,
+    "Floats": np.ndarray,
+    "Indices": np.ndarray,
+}
 
 
 def encode(value: Any, arrays: list[np.ndarray], where: str) -> Any:
@@ -114,10 +127,7 @@ def _our_class(name: str) -> type | None:
         found = vars(module).get(name) if module_name.startswith("margrave.") else None
         if _is_record(found) and found.__module__ == module_name:
             return found
-    try:
-        found = getattr(importlib.import_module("margrave.reduce"), name, None)
-    except ModuleNotFoundError:
-        return None
+    found = getattr(importlib.import_module("margrave.reduce"), name, None)
     return found if _is_estimator(found) else None
 
 
@@ -145,6 +155,10 @@ def _state(instance: Any) -> dict[str, Any]:
 
 def _restored(cls: type, state: dict[str, Any]) -> Any:
     if _is_record(cls):
+        for field in dataclasses.fields(cls):
+            expected = _FIELD_TYPES.get(re.sub(r"\[.*\]", "", str(field.type)), object)
+            if field.name in state and not isinstance(state[field.name], expected):
+                raise ModelFileError(f"{cls.__name__}.{field.name} is not of type {field.type}")
         return cls(**state)
     # Through the constructor, so that a parameter newer than the file gets its default.
     parameters = inspect.signature(cls).parameters

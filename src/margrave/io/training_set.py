@@ -70,7 +70,9 @@ class TrainingSet:
         return replace(self, y=y, target=target, notes=[*self.notes, note])
 
 
-def read_training_set(path: StrPath, reading: Reading, roles: Roles, keep_original: bool = False) -> TrainingSet:
+def read_training_set(
+    path: StrPath, reading: Reading, roles: Roles, keep_original: bool = False
+) -> TrainingSet:
     """Read and prepare a file. Tables are scaled by default, and arrays are not."""
     with opened(path) as stream:
         format = reading.format or formats.detect(stream, expect_table=roles.target is not None)
