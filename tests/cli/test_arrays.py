@@ -143,24 +143,18 @@ def test_the_real_process_reads_standard_input(run, blobs):
     assert process.stdout.decode() == run("predict model test.txt").stdout
 
 
-def test_a_fit_that_ran_out_of_time_resumes_to_the_optimum(run, blobs):
-    X, y, X_test, _ = blobs
-    with pytest.warns(match="gap"):
-        margrave.save(margrave.SVC(C=10, tol=1e-6, max_time=1e-9).fit(X, y), "model")
-    assert margrave.load("model").kkt_gap_ > 1e-6
-    run("train train.txt -o model --resume model")
-    model, whole = margrave.load("model"), margrave.SVC(C=10, tol=1e-6).fit(X, y)
-    assert model.kkt_gap_ <= 1e-6
-    assert model.decision_function(X_test) == pytest.approx(
-        whole.decision_function(X_test), abs=1e-4
-    )
-    run("train train.txt -o model --resume model")
-    assert margrave.load("model").n_iter_.sum() < whole.n_iter_.sum()  # a cold start would equal it
-
-
 @pytest.mark.filterwarnings("default::sklearn.exceptions.ConvergenceWarning")
-def test_running_out_of_time_is_a_warning(run, blobs):
-    assert "Warning: " in run("train train.txt -o model --max-time 1e-9 --tol 1e-9 -q").stderr
+def test_a_fit_that_ran_out_of_time_warns_and_resumes_to_the_optimum(run):
+    X, y = datasets.make_classification(4000, flip_y=0.2, random_state=0)
+    np.savez("data.npz", X=X, y=y)
+    assert "Warning: " in run("train data.npz -o model -C 3 --tol 1e-6 --max-time 1e-9 -q").stderr
+    assert margrave.load("model").kkt_gap_ > 1e-3
+    run("train data.npz -o model --resume model")
+    model, whole = margrave.load("model"), margrave.SVC(C=3, tol=1e-6).fit(X, y)
+    assert model.kkt_gap_ <= 1e-6
+    assert model.decision_function(X) == pytest.approx(whole.decision_function(X), abs=1e-4)
+    run("train data.npz -o model --resume model")
+    assert margrave.load("model").n_iter_ < whole.n_iter_  # a cold start would equal it
 
 
 @pytest.mark.parametrize(
