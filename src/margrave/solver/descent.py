@@ -30,7 +30,7 @@ class Descent:
         self.support = 0
         self._values, self._seconds = 1, 0.0
         self._gain = self._gain_at_check = 0.0
-        self._rounds = 0
+        self._rounds = self._rounds_in_noise = 0
 
     def run(self, variables: Variables, tol: float, outermost: bool = False) -> None:
         """Improve `variables` in place until their gap is under `tol`, or a limit is met.
@@ -82,7 +82,8 @@ class Descent:
         block = variables.take(chosen)
         resolution = self.kernel.rounding(block.rows, block.coef, np.float64)
         resolution += np.spacing(np.abs(block.residual).max())
-        if gap <= resolution:
+        self._rounds_in_noise += gap < 30 * resolution
+        if gap <= resolution or self._rounds_in_noise > 3 + self.size // 100:
             self.status = Status.PRECISION_LIMIT
             return
         solved, error = self.blocks.solve(block, max(tol, resolution / 2), gap / 2)

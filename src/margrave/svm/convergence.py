@@ -22,9 +22,12 @@ def judge(machine: Any, status: Status, gap: float) -> None:
             "(the classes overlap, or the targets do not fit in the tube), so there is no finite "
             "optimum. Use a finite C."
         )
-    advice = "Scale the features, for example with StandardScaler, " + (
-        "lower C, or raise tol." if hasattr(machine, "C") else "raise nu, or raise tol."
-    )
+    if not limited and not hasattr(machine, "C") and hasattr(machine, "classes_") and gap > 0.5:
+        advice = f"At nu={machine.nu:g} the classes overlap too much to leave a margin: raise nu."
+    else:
+        advice = "Scale the features, for example with StandardScaler, " + (
+            "lower C, or raise tol." if hasattr(machine, "C") else "or raise tol."
+        )
     cause = {
         Status.STEP_LIMIT: f"Solver terminated early (max_iter={machine.max_iter})",
         Status.TIME_LIMIT: f"Solver ran out of time (max_time={machine.max_time})",

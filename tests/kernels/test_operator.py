@@ -1,0 +1,108 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from optimality import kernel_matrix
+from scipy import sparse
+
+from margrave.kernels import Basis, Called, Kernel, Precomputed
+from margrave.kernels.duplicates import group_duplicates
+from margrave.kernels.operator import SAFETY
+from margrave.runtime.job import running
+
+KERNELS = [
+    Kernel("rbf", 0.07),
+    Kernel("linear"),
+    Kernel("poly", 0.1, 3, 1.0),
+    Kernel("poly", 0.1, 0, 0.0),
+    Kernel("sigmoid", 0.05, 3, -0.5),
+]
+
+
+def exact(kernel, A, B):
+    return kernel_matrix(A, B, kernel.name, kernel.gamma, kernel.degree, kernel.coef0)
+
+
+@settings(derandomize=True, deadline=None, max_examples=150)
+@given(
+    kernel=st.sampled_from(KERNELS),
+    rows=st.integers(1, 300),
+    columns=st.integers(1, 200),
+    width=st.integers(1, 130),
+    density=st.sampled_from([0.0, 0.05, 0.3, 1.0]),
+    containers=st.tuples(*[st.sampled_from([np.asarray, sparse.csr_array])] * 2),
+    dtype=st.sampled_from([np.float32, np.float64]),
+)
+def test_values_and_sums_are_within_their_error_bound(
+    kernel, rows, columns, width, density, containers, dtype
+):
+    rng = np.random.default_rng(rows * columns)
+    A, B = (
+        rng.normal(size=(n, width)) * (rng.random((n, width)) < density) for n in (rows, columns)
+    )
+    operator = Basis(kernel, containers[0](B)).at(containers[1](A))
+    i, j, coef = rng.permutation(rows), rng.permutation(columns), rng.normal(size=columns)
+    K = exact(kernel, A, B)[np.ix_(i, j)]
+    scale = max(np.abs(K).max(), 1) * (1e-5 if dtype is np.float32 else 1e-13)
+    np.testing.assert_allclose(operator.block(i, j, dtype), K, rtol=0, atol=scale)
+    error = np.abs(operator.apply(i, j, coef, dtype) - K @ coef).max()
+    assert error <= SAFETY * operator.rounding(j, coef, dtype) + 1e-15 * np.abs(coef).sum()
+
+
+@pytest.mark.parametrize("kind", ["rbf", "linear", "precomputed", "called"])
+def test_segments_are_summed_apart(kind):
+    rng = np.random.default_rng(0)
+    A, B, coef = rng.normal(size=(70, 5)), rng.normal(size=(400, 5)), rng.normal(size=(2, 400))
+    kernel = Kernel("linear" if kind == "linear" else "rbf", 0.2)
+    K = exact(kernel, A, B)
+    operator = {
+        "precomputed": Precomputed(K),
+        "called": Called(lambda P, Q: exact(kernel, P, Q), A, B),
+    }.get(kind, Basis(kernel, B).at(A))
+    cuts = np.array([0, 33, 33, 400])
+    sums = operator.apply_segments(np.arange(70), np.arange(400), coef, cuts, np.float64)
+    expected = [coef[:, :33] @ K[:, :33].T, np.zeros((2, 70)), coef[:, 33:] @ K[:, 33:].T]
+    np.testing.assert_allclose(sums, expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("density", [0.1, 1])
+def test_distant_clusters_keep_their_digits(container, density):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 30)) * (rng.random((200, 30)) < density)
+    X[::3, 0] += 1e9
+    every, kernel = np.arange(200), Kernel("rbf", 0.1)
+    values = Basis(kernel, container(X)).gram().block(every, every)
+    np.testing.assert_allclose(values, exact(kernel, X, X), atol=1e-12)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("density", [0.1, 1])
+def test_a_sum_depends_on_neither_batch_nor_threads(kernel, density):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 60)) * (rng.random((3000, 60)) < density)
+    basis, every, coef = Basis(kernel, X), np.arange(3000), rng.normal(size=3000)
+    with running(3):
+        together = basis.at(X).apply(every, every, coef)
+    for rows in ([7], [2999], [5, 900, 31]):
+        alone = basis.at(X[rows]).apply(np.arange(len(rows)), every, coef)
+        np.testing.assert_array_equal(alone, together[rows])
+
+
+def test_the_arithmetic_follows_the_data_not_the_container():
+    rng = np.random.default_rng(0)
+    full, flags = rng.normal(size=(500, 60)), rng.random((500, 60)) < 0.1
+    assert Basis(KERNELS[0], sparse.csr_array(full)).points.frame.dense
+    assert not Basis(KERNELS[0], flags * 1.0).points.frame.dense
+    assert not Basis(KERNELS[0], flags * 2.0 - 1).points.frame.dense
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_duplicates_are_the_rows_equal_in_features_and_label(container):
+    rng = np.random.default_rng(0)
+    X, labels = rng.integers(-1, 2, (2000, 4)) * 1.0, rng.integers(0, 2, 2000) * 1.0
+    ordered, starts = group_duplicates(container(X), np.arange(2000), labels)
+    table = np.column_stack([X, labels])
+    assert len(starts) == len(np.unique(table, axis=0))
+    assert sorted(ordered) == list(range(2000))
+    assert all((table[run] == table[run[0]]).all() for run in np.split(ordered, starts[1:]))

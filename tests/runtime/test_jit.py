@@ -1,0 +1,69 @@
+"""Compilation, seen from fresh processes."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+COUNT_COMPILES = """
+from numba.core import event
+with event.install_recorder("numba:compile") as recorder:
+    {}
+print(len(recorder.buffer))
+"""
+
+
+def run(code, folder=None, stderr=None, **environment):
+    environment = os.environ | environment | {"PYTHONDONTWRITEBYTECODE": "1"}
+    command = [sys.executable, "-c", code]
+    return subprocess.check_output(command, cwd=folder, env=environment, stderr=stderr, text=True)
+
+
+@pytest.fixture
+def package(tmp_path):
+    """One compiled function that calls another in a second file."""
+    (tmp_path / "toy").mkdir()
+    header = "from margrave.runtime.jit import compiled, inlined\n"
+    (tmp_path / "toy/inner.py").write_text(header + "@inlined\ndef part():\n    return 1\n")
+    outer = "from toy.inner import part\n@compiled\ndef whole():\n    return part() + 1\n"
+    (tmp_path / "toy/outer.py").write_text(header + outer)
+    return tmp_path
+
+
+CALL = "from toy.outer import whole; print(whole())"
+
+
+def test_importing_compiles_nothing(tmp_path):
+    code = COUNT_COMPILES.format("from margrave import *")
+    assert run(code, NUMBA_CACHE_DIR=str(tmp_path)).split() == ["0"]
+
+
+def test_a_later_process_loads_a_fit_from_the_cache():
+    fit = "import margrave, numpy; X = numpy.random.rand(3000, 2); margrave.SVC().fit(X, X[:, 0] > 0.5).predict(X)"
+    run(fit)
+    assert run(COUNT_COMPILES.format(fit)).split() == ["0"]
+
+
+def test_the_cache_notices_a_change_in_a_called_file(package):
+    assert run(CALL, package).split() == ["2"]
+    assert run(COUNT_COMPILES.format(CALL), package).split() == ["2", "0"]
+    inner = package / "toy/inner.py"
+    inner.write_text(inner.read_text().replace("return 1", "return 5"))
+    assert run(CALL, package).split() == ["6"]
+
+
+def test_works_with_nowhere_to_write(package):
+    blocked = package / "toy/__pycache__"
+    blocked.touch()  # a file in the way stops even root
+    folders = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked / "x"))
+    assert run(CALL, package, **folders).split() == ["2"]
+
+
+@pytest.mark.skipif(not hasattr(os, "openpty"), reason="needs a terminal")
+def test_a_terminal_is_told_of_compiling_once(tmp_path):
+    code = "import numpy; from margrave.kernels.rows import column_moments as f; f(numpy.eye(2), numpy.arange(2), numpy.ones(2))"
+    screen, terminal = os.openpty()
+    run(code, stderr=terminal, NUMBA_CACHE_DIR=str(tmp_path))
+    os.write(terminal, b"end")
+    assert os.read(screen, 1000).count(b"compiling") == 1

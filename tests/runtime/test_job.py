@@ -1,0 +1,120 @@
+"""Manners in a process: threads, forks, interrupts and silence."""
+
+import _thread
+import multiprocessing
+import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import joblib
+import numpy as np
+import pytest
+from sklearn.exceptions import NotFittedError
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from margrave import SVC
+from margrave.kernels.computed import Computed
+from margrave.runtime.blas import serial_blas
+from margrave.runtime.job import available_cores, in_slices, running, side_by_side
+from margrave.runtime.memory import aligned
+
+
+def problem(classes=2):
+    X = np.random.default_rng(0).normal(size=(9000, 5))
+    return X, (np.abs(X).sum(axis=1) * 1.5).astype(int) % classes
+
+
+def fitted_values(classes=3):
+    X, y = problem(classes)
+    return SVC(n_jobs=2).fit(X, y).decision_function(X[:50])
+
+
+@pytest.mark.parametrize("n_jobs", [1, 5])
+def test_nested_work_covers_everything_in_order(n_jobs):
+    def cover(count):
+        return np.concatenate(in_slices(lambda part: np.arange(count)[part], count, 1e5, step=7))
+
+    with running(n_jobs):
+        nested = side_by_side(lambda count: side_by_side(cover, [count] * 3), [1, 50, 999] * 3)
+    for count, results in zip([1, 50, 999] * 3, nested, strict=True):
+        np.testing.assert_array_equal(results, [np.arange(count)] * 3)
+
+
+def test_a_workers_error_reaches_the_caller():
+    with pytest.raises(ZeroDivisionError), running(3):
+        in_slices(lambda part: 1 / (part.stop - 100), 100, 1e6)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_an_interrupt_leaves_no_thread_and_no_model(classes, monkeypatch):
+    calls, block, once = [], Computed.block, threading.Lock()
+
+    def interrupting(*args):
+        calls.append(None)
+        if len(calls) > 3 and once.acquire(blocking=False):
+            _thread.interrupt_main()
+        return block(*args)
+
+    threads, model = threading.active_count(), SVC(n_jobs=2, C=100)
+    monkeypatch.setattr(Computed, "block", interrupting)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(*problem(classes))
+    assert threading.active_count() == threads
+    assert vars(model) == model.get_params()
+    with pytest.raises(NotFittedError):
+        model.predict([[0] * 5])
+
+
+def test_fits_on_several_threads_at_once():
+    with ThreadPoolExecutor(3) as pool:
+        results = list(pool.map(fitted_values, [3] * 3))
+    np.testing.assert_array_equal(results, [fitted_values()] * 3)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_fits_after_a_fork():
+    expected = fitted_values()
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        np.testing.assert_array_equal(pool.apply_async(fitted_values).get(120), expected)
+
+
+def test_joblib_workers_share_the_cores():
+    workers = max(2, joblib.cpu_count())
+    assert set(joblib.Parallel(workers)([joblib.delayed(available_cores)()] * 2)) == {1}
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")
+def test_affinity_limits_the_cores():
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(allowed)})
+    try:
+        assert available_cores() == 1
+    finally:
+        os.sched_setaffinity(0, allowed)
+
+
+def test_overlapping_blas_limits_are_restored_by_the_last():
+    def limits():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    with threadpool_limits(2, "blas"):
+        before, first, second = limits(), serial_blas(), serial_blas()
+        first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
+        assert 1 in limits()
+        second.__exit__(None, None, None)
+        assert limits() == before
+
+
+def test_recycled_memory_is_never_lent_twice():
+    view = aligned(500, 500, np.float64)[1:]
+    assert not np.shares_memory(view, aligned(500, 500, np.float64))
+
+
+def test_silent_unless_verbose(capsys):
+    SVC().fit(*problem())
+    assert capsys.readouterr() == ("", "")
+    SVC(verbose=True).fit(*problem())
+    out, err = capsys.readouterr()
+    assert not out
+    assert all(word in err for word in ("[00:", "gap", "support vectors"))
