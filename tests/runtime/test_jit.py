@@ -40,7 +40,8 @@ def test_importing_compiles_nothing(tmp_path):
 
 
 def test_a_later_process_loads_a_fit_from_the_cache():
-    fit = "import margrave, numpy; X = numpy.random.rand(3000, 2); margrave.SVC().fit(X, X[:, 0] > 0.5).predict(X)"
+    fit = "import margrave, numpy; X = numpy.random.default_rng(0).random((3000, 2)); "
+    fit += "margrave.SVC().fit(X, X[:, 0] > 0.5).predict(X)"
     run(fit)
     assert run(COUNT_COMPILES.format(fit)).split() == ["0"]
 
@@ -62,7 +63,8 @@ def test_works_with_nowhere_to_write(package):
 
 @pytest.mark.skipif(not hasattr(os, "openpty"), reason="needs a terminal")
 def test_a_terminal_is_told_of_compiling_once(tmp_path):
-    code = "import numpy; from margrave.kernels.rows import column_moments as f; f(numpy.eye(2), numpy.arange(2), numpy.ones(2))"
+    code = "import numpy; from margrave.kernels.rows import column_moments as f; "
+    code += "f(numpy.eye(2), numpy.arange(2), numpy.ones(2))"
     screen, terminal = os.openpty()
     run(code, stderr=terminal, NUMBA_CACHE_DIR=str(tmp_path))
     os.write(terminal, b"end")

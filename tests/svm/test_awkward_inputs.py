@@ -219,3 +219,17 @@ def test_labels_are_those_of_float64_in_any_batch(C):
     np.testing.assert_array_equal(model.predict(T), model.decision_function(T) > 0)
     np.testing.assert_array_equal(model.predict(T[:-1]), model.predict(T)[:-1])
     assert model.decision_function(T[:1]) == model.decision_function(T)[0]
+
+
+@pytest.mark.parametrize("kind", [SVC, SVR, NuSVR])
+@pytest.mark.parametrize("C", [1e-3, 1, 1e6])
+@pytest.mark.parametrize("density", [0.1, 1])
+def test_a_large_linear_problem_takes_few_steps_at_any_c(kind, C, density):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(6000, 30)) * (rng.random((6000, 30)) < density) * np.geomspace(0.1, 30, 30)
+    s = X @ (1 / X.std(axis=0)) / 5 + rng.normal(size=6000)
+    y = s > 0 if kind is SVC else s
+    model = kind(kernel="linear", C=C).fit(X, y)
+    gap, rounding = kkt_gap(model, X, y)
+    assert gap <= 1e-3 + rounding
+    assert np.sum(model.n_iter_) < 3e5  # SMO alone needs many millions

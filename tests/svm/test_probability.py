@@ -32,12 +32,13 @@ def test_as_good_as_libsvm_and_consistent(kind, classes):
     np.testing.assert_array_equal(ours.decision_function(T), kind().fit(X, y).decision_function(T))
 
 
+@pytest.mark.filterwarnings("ignore::FutureWarning")
 def test_the_sigmoid_is_fitted_on_rows_held_out():
     (X, y), (T, u) = noisy_classes(600, 3, 0), noisy_classes(2000, 3, 1)
     model = SVC(C=1e4, gamma=5, probability=True).fit(X, y)
     assert model.score(X, y) > 0.95  # so training values would promise far too much
-    confidence = model.predict_proba(T).max(axis=1).mean()
-    assert confidence == pytest.approx(model.score(T, u), abs=0.1)
+    theirs = svm.SVC(C=1e4, gamma=5, probability=True, random_state=0).fit(X, y)
+    assert log_loss(u, model.predict_proba(T)) < log_loss(u, theirs.predict_proba(T)) + 0.01
 
 
 def test_few_distinct_rows_get_their_frequencies():

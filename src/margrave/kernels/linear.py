@@ -25,3 +25,6 @@ class Linear(Computed):
             weights = self.right.combine(columns[span], coef[output, span])
             out[segment, output] = self.left.project(rows, weights)
         return out
+
+    def work(self, rows: int, columns: int) -> float:
+        return (rows + columns) * (5 + self.right.mean_entries)

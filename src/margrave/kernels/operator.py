@@ -47,6 +47,10 @@ class Operator(ABC):
         cuts = np.array([0, len(columns)])
         return self.apply_segments(rows, columns, coef[None], cuts, dtype)[0, 0]
 
+    def work(self, rows: int, columns: int) -> float:
+        """Roughly, the nanoseconds that `apply` takes for so many rows and columns."""
+        return rows * columns * self.cost
+
     def square(self, rows: Indices, dtype: Precision = np.float64) -> Floats:
         """K[rows][:, rows] as a contiguous array whose rows are padded to whole vectors."""
         padding = np.zeros(padded(len(rows), dtype) - len(rows), np.intp)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -66,9 +66,9 @@ class Points:
 
     def combine(self, chosen: Indices, coef: Floats) -> Floats:
         """matrix()[chosen].T @ coef"""
-        vector = np.zeros(self.rows.width)
-        _add_rows(self.rows, chosen, np.array(coef), vector)
-        return vector
+        vector, lost = np.zeros((2, self.rows.width))
+        _add_rows(self.rows, chosen, np.array(coef), vector, lost)
+        return vector + lost
 
     def project(self, chosen: Indices, vector: Floats) -> Floats:
         """matrix()[chosen] @ vector"""
@@ -79,6 +79,30 @@ class Points:
             layout.reading_cost(self.rows) / 2,
         )
         return out
+
+    def scatter(self, chosen: Indices, weights: Floats) -> Floats:
+        """The sum of weight * x x' over the chosen points. Dense ones call BLAS on every thread."""
+        width, total = self.rows.width, np.zeros((self.rows.width, self.rows.width))
+
+        def add_up(first: int, part: slice) -> Floats:
+            some, scales = (array[first:][part] for array in (chosen, weights))
+            if self.rows.dense:
+                scaled = self.matrix()[some] * np.sqrt(scales)[:, None]
+                return scaled.T @ scaled
+            upper = np.zeros((width, width))
+            _add_products(self.rows, some, scales, upper)
+            return upper + np.triu(upper, 1).T
+
+        step = max(int(3e7 / (self.scatter_cost + 1)), 8 * width)  # bounds the partial sums held
+        for first in range(0, len(chosen), step):
+            count = min(step, len(chosen) - first)
+            total += sum(in_slices(partial(add_up, first), count, self.scatter_cost, 4 * width))
+        return total
+
+    @property
+    def scatter_cost(self) -> float:
+        """Roughly, nanoseconds per point."""
+        return self.mean_entries * (3 + self.mean_entries / (80 if self.rows.dense else 2))
 
     @cached_property
     def _double(self) -> Side:
@@ -94,12 +118,15 @@ class Points:
 
 
 @compiled
-def _add_rows(rows: layout.Rows, chosen: Indices, coef: Floats, weights: Floats) -> None:
+def _add_rows(rows: layout.Rows, chosen: Indices, coef: Floats, sums: Floats, lost: Floats) -> None:
+    """Kahan's summation: at a large C the terms all but cancel, and their errors would not."""
     for i in range(len(chosen)):
         start = rows.starts[chosen[i]]
         for entry in range(start, rows.starts[chosen[i] + 1]):
-            feature = entry - start if rows.dense else rows.features[np.uintp(entry)]
-            weights[np.uintp(feature)] += coef[i] * rows.values[np.uintp(entry)]
+            feature = np.uintp(entry - start if rows.dense else rows.features[np.uintp(entry)])
+            term, before = coef[i] * rows.values[np.uintp(entry)], sums[feature]
+            sums[feature] = before + term
+            lost[feature] += term - (sums[feature] - before)
 
 
 @compiled
@@ -110,3 +137,13 @@ def _project(rows: layout.Rows, chosen: Indices, weights: Floats, out: Floats) -
             feature = entry - start if rows.dense else rows.features[np.uintp(entry)]
             total += weights[np.uintp(feature)] * rows.values[np.uintp(entry)]
         out[i] = total
+
+
+@compiled
+def _add_products(rows: layout.Rows, chosen: Indices, weights: Floats, upper: Floats) -> None:
+    for i in range(len(chosen)):
+        end = rows.starts[chosen[i] + 1]
+        for a in range(rows.starts[chosen[i]], end):
+            line, scale = upper[rows.features[a]], weights[i] * rows.values[a]
+            for b in range(a, end):
+                line[np.uint32(rows.features[np.uintp(b)])] += scale * rows.values[np.uintp(b)]

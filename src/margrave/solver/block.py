@@ -7,6 +7,7 @@ import numpy as np
 from margrave.kernels import Operator
 from margrave.runtime.arrays import Floats, Precision
 from margrave.runtime.job import time_left
+from margrave.solver.certificate import resolution
 from margrave.solver.pivoting import empty_basis, pivot
 from margrave.solver.smo import smo, subtract_columns
 from margrave.solver.variables import Variables
@@ -73,7 +74,8 @@ class BlockSolver:
             self.steps += steps
             self._pivoting_work += work
             patience -= steps
-            if work < _WORK_PER_CALL or self._must_stop():
+            lost_in_noise = resolution(self.kernel, block) > 2 * tol  # coefficients have grown
+            if work < _WORK_PER_CALL or lost_in_noise or self._must_stop():
                 return
 
     def _allow(self, steps: float) -> int:

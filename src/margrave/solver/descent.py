@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from margrave.kernels import Operator
 from margrave.runtime.arrays import Floats, Indices, Precision
 from margrave.runtime.job import report, time_left
 from margrave.solver.block import BlockSolver
+from margrave.solver.certificate import resolution
 from margrave.solver.problems import Settings, Status
 from margrave.solver.variables import Variables
 from margrave.solver.working_set import Chooser, in_play
@@ -28,7 +31,7 @@ class Descent:
         self.status: Status | None = None  # set when a limit is met
         self.drift = 0.0  # the typical error that updates have put into the residuals
         self.support = 0
-        self._values, self._seconds = 1, 0.0
+        self._work, self._seconds = 1e7, 1e-2  # of all products so far, after a first guess
         self._gain = self._gain_at_check = 0.0
         self._rounds = self._rounds_in_noise = 0
 
@@ -50,9 +53,17 @@ class Descent:
             active = in_play(variables, extremes)
             if self.settings.shrinking and len(active) < 0.6 * variables.size:
                 # Catching up is dearest at the outermost level, so that one aims to do it once.
-                self._shrink(variables, active, max(tol, gap / (1e4 if outermost else 30)), gap)
+                self.run_on(variables, active, max(tol, gap / (1e4 if outermost else 30)), gap)
             else:
                 self._move(variables, chooser.choose(variables), max(tol / 2, gap / 10), gap)
+
+    @contextmanager
+    def limited_to(self, steps: float) -> Iterator[None]:
+        """Allow only so many more steps inside the block, and carry on after it."""
+        self.blocks.max_steps = self.blocks.steps + int(steps)
+        yield
+        self.blocks.max_steps = self.settings.max_steps
+        self.status = None if self.status is Status.STEP_LIMIT else self.status
 
     def product(self, rows: Indices, columns: Indices, coef: Floats, slack: float) -> Floats:
         """K[rows][:, columns] @ coef, in float32 if its error would be within `slack`."""
@@ -67,11 +78,11 @@ class Descent:
         started = time.monotonic()
         product = self.kernel.apply(rows, columns, coef, dtype)
         self._seconds += time.monotonic() - started
-        self._values += len(rows) * len(columns)
+        self._work += self.kernel.work(len(rows), len(columns))
         self.drift = math.hypot(self.drift, error)
         return product
 
-    def _shrink(self, variables: Variables, active: Indices, tol: float, gap: float) -> None:
+    def run_on(self, variables: Variables, active: Indices, tol: float, gap: float) -> None:
         """Descend on the active variables alone."""
         part = variables.take(active)
         self.run(part, tol)
@@ -80,13 +91,12 @@ class Descent:
     def _move(self, variables: Variables, chosen: Indices, tol: float, gap: float) -> None:
         """Solve for the chosen variables as one block."""
         block = variables.take(chosen)
-        resolution = self.kernel.rounding(block.rows, block.coef, np.float64)
-        resolution += np.spacing(np.abs(block.residual).max())
-        self._rounds_in_noise += gap < 30 * resolution
-        if gap <= resolution or self._rounds_in_noise > 3 + self.size // 100:
+        noise = resolution(self.kernel, block)
+        self._rounds_in_noise += gap < 30 * noise
+        if gap <= noise or self._rounds_in_noise > 3 + self.size // 100:
             self.status = Status.PRECISION_LIMIT
             return
-        solved, error = self.blocks.solve(block, max(tol, resolution / 2), gap / 2)
+        solved, error = self.blocks.solve(block, max(tol, noise / 2), gap / 2)
         self.drift = math.hypot(self.drift, error)
         self._adopt(variables, chosen, solved, gap)
         change = solved.coef - block.coef
@@ -107,8 +117,8 @@ class Descent:
     def _check_limits(self, moved: bool) -> None:
         self._rounds += 1
         # Stopping takes up to two more passes over the rows: to catch up, and to certify.
-        stopping = 2 * self.size * self.support * self._seconds / self._values
-        if self.blocks.steps >= self.settings.max_steps:
+        stopping = 2 * self.kernel.work(self.size, self.support) * self._seconds / self._work
+        if self.blocks.steps >= self.blocks.max_steps:
             self.status = Status.STEP_LIMIT
         elif time_left() <= stopping:
             self.status = Status.TIME_LIMIT

@@ -110,7 +110,7 @@ def _solve_each(
             for i in range(size, K.shape[1]):
                 K[j, i] = 0
             block.coef[j] = min(max(block.coef[j], block.lower[j]), block.upper[j])
-        fill(block, problems.totals[number], order)
+        fill(block, problems.totals[number], order[:size])
         allowed = int(min(50 * (size + 200), max_steps - solution.steps[number]))
         for attempt in range(2):
             heaviest = 0.0

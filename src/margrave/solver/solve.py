@@ -11,7 +11,7 @@ from margrave.kernels import Operator
 from margrave.kernels.operator import SAFETY
 from margrave.runtime.arrays import Floats
 from margrave.runtime.job import report, side_by_side, time_left
-from margrave.solver.certificate import recheck
+from margrave.solver.certificate import recheck, resolution
 from margrave.solver.descent import Descent
 from margrave.solver.problems import Problems, Settings, Solution, Status, variables_of
 from margrave.solver.small import solve_small
@@ -63,7 +63,7 @@ def _solve_one(
     span = slice(*problems.cuts[number : number + 2])
     target, doubt = problems.target[span], solution.doubt[span]
     descent = Descent(kernel, settings, variables.size, solution.steps[number])
-    start(descent, variables, problems.totals[number], doubt)
+    start(descent, variables, target, doubt, problems.totals[number], tol)
     while True:
         descent.run(variables, tol, outermost=True)
         report("certifying", support_vectors=descent.support)
@@ -71,13 +71,13 @@ def _solve_one(
         descent.drift = 0.0
         recheck(kernel, variables, target, doubt)
         tops, _, gap = variables.extremes()
-        resolution = kernel.rounding(variables.rows, variables.coef, np.float64)
-        if max(gap, resolution) <= tol:
+        noise = resolution(kernel, variables)
+        if max(gap, noise) <= tol:
             descent.status = Status.OPTIMAL
-        elif gap <= max(tol, 4 * resolution):
+        elif gap <= max(tol, 4 * noise):
             descent.status = Status.PRECISION_LIMIT
         if descent.status is not None:
             break
     solution.tops[number], solution.offsets[number] = tops, variables.offsets()
-    solution.gaps[number], solution.status[number] = max(gap, resolution), descent.status
+    solution.gaps[number], solution.status[number] = max(gap, noise), descent.status
     solution.steps[number] = descent.blocks.steps

@@ -4,16 +4,27 @@ from __future__ import annotations
 
 import numpy as np
 
+from margrave.kernels.linear import Linear
 from margrave.runtime.arrays import Floats, Indices
 from margrave.runtime.jit import compiled
-from margrave.solver.descent import BLOCK, Descent
+from margrave.runtime.job import time_left
+from margrave.solver import interior
+from margrave.solver.descent import BLOCK, WHOLE, Descent
 from margrave.solver.variables import Variables
 
 _SLACK = 0.1  # the rounding error that a starting residual may have
+_STEP_COST = 400  # nanoseconds for a step of descent
 
 
-def start(descent: Descent, variables: Variables, totals: Floats, doubt: Floats) -> None:
-    """Make the variables feasible, near their guess if they have one.
+def start(
+    descent: Descent,
+    variables: Variables,
+    target: Floats,
+    doubt: Floats,
+    totals: Floats,
+    tol: float,
+) -> None:
+    """Make the variables feasible and bring them near the optimum, from their guess if any.
 
     An infinite `doubt` means that the residuals are still those of zero coefficients.
     """
@@ -21,10 +32,29 @@ def start(descent: Descent, variables: Variables, totals: Floats, doubt: Floats)
     if np.isinf(doubt[0]):
         variables.coef[:] = doubt[:] = 0
     _move_to(descent, variables, guess)
-    if guess.any():
-        _balance(descent, variables, totals)
-    else:
-        _start_from_samples(descent, variables, totals)
+    begin = _balance if guess.any() else _start_from_samples
+    kernel = descent.kernel
+    cost = interior.expected_cost(kernel.left, variables) if isinstance(kernel, Linear) else np.inf
+    if variables.size <= WHOLE or cost >= 1e9 * time_left() or descent.settings.max_steps < np.inf:
+        begin(descent, variables, totals)
+        return
+
+    # Descent is often the quicker, so it may first spend what the interior-point method would.
+    steps = cost / _STEP_COST
+    if guess.any() or steps > 50 * variables.size:
+        with descent.limited_to(steps):
+            begin(descent, variables, totals)
+            descent.run(variables, tol, outermost=True)
+        if variables.extremes().gap <= 10 * tol:
+            return
+    assert isinstance(kernel, Linear)
+    coef, undecided = interior.near_optimum(kernel.left, variables, target, totals, tol)
+    either_way = np.concatenate([undecided, undecided[::-1]])
+    fill(variables._replace(coef=coef), totals, either_way)
+    _move_to(descent, variables, coef)
+    # Rounding to the bounds has shaken every residual, and the undecided alone can mend that.
+    count = max(BLOCK, np.count_nonzero(variables.free()))
+    descent.run_on(variables, np.sort(undecided[:count]), tol, tol)
 
 
 def _start_from_samples(descent: Descent, variables: Variables, totals: Floats) -> None:
@@ -78,10 +108,10 @@ def fill(variables: Variables, totals: Floats, order: Indices) -> None:
         for i in range(len(coef)):
             if group[i] == number:
                 shortfall, dust = shortfall - coef[i], dust + 1e-14 * abs(coef[i])
-        for k in range(len(coef)):
+        for k in range(len(order)):
             if abs(shortfall) <= dust:
                 break
-            i = order[k if shortfall > 0 else len(coef) - 1 - k]
+            i = order[k if shortfall > 0 else len(order) - 1 - k]
             bound = upper[i] if shortfall > 0 else lower[i]
             if group[i] == number:
                 reaches = abs(bound - coef[i]) <= abs(shortfall) + dust
