@@ -148,6 +148,17 @@ def test_squared_hinge_agrees_with_liblinear(case, method):
     case.check_values(case.fit(method, 5, center=False, tol=1e-14), planes, 1e-4)
 
 
+@pytest.mark.parametrize("method", [LagrangianSVM, RSVM])
+def test_squared_hinge_with_fewer_losses_than_unknowns(method):
+    case = Case("rbf", 2, rows=600, landmarks=100)
+    case.y = (case.X[:, 0] > 1.5).astype(int)
+    model = case.fit(method, 1e4, tol=1e-14)
+    z, N = np.r_[model.dual_coef_[0], model.intercept_], case.targets()[0][:, None] * case.E
+    slack = (1 - N @ z).clip(0)
+    assert np.count_nonzero(slack) < len(z)
+    assert_allclose(z, 1e4 * (case.w * slack) @ N, atol=1e-5)  # the gradient vanishes
+
+
 @pytest.mark.parametrize("method", [ProximalSVM, LagrangianSVM, RSVM])
 def test_center_is_the_same_as_subtracting_the_mean(method):
     case = Case("linear", 3)

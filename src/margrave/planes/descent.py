@@ -21,6 +21,8 @@ from margrave.solver import Status
 
 _GROUP_VALUES = 2**22  # planes share each reading of the rows, in groups of this many margins
 _MOST_FACTORISATIONS = 500
+_PLAIN_STEPS = 8  # most descents end by then, with no need to look ahead
+_NEAR_ROWS, _NEAR_STEPS = 4, 100  # for looking ahead; the rows are per unknown
 
 
 def descend(
@@ -72,6 +74,7 @@ class _Descent:
         self.factor = cholesky(total, 1 / C)
         self.steps, self.age, self.gap, self.objective = 0, 0, math.inf, math.inf
         self.status: Status | None = None
+        self.is_ahead = False  # the last step was no conjugate one
 
     def residuals(self) -> Floats:
         return self.y * self.design.weights * self.slack.clip(0)
@@ -82,21 +85,26 @@ class _Descent:
         objective = float(self.z @ self.z / self.C + self.design.weights @ loss**2) or math.ulp(0)
         no_gain, self.objective = objective >= self.objective, objective
         stalled = (no_gain and self.age == 1) or self.steps >= _MOST_FACTORISATIONS * self.period
-        is_due = no_gain or self.age + 1 >= self.period
+        is_due = no_gain or self.is_ahead or self.age + 1 >= self.period
         step = None if is_due else self._step(downhill)
         # A stale Hessian understates the gap, so only a fresh one may end the descent.
         if step is None or self.stopping.status(self.gap, self.steps, stalled) is not None:
             self._renew()
+            self.is_ahead = False
             step = self._step(downhill)
             self.status = self.stopping.status(self.gap, self.steps, stalled)
+            if (
+                self.status is None
+                and self.steps > _PLAIN_STEPS
+                and self.counted.sum() < len(self.z)
+            ):
+                step = self._look_ahead()
         self._turn(step, downhill)
 
     def move(self, rates: Floats) -> None:
         """Go to the lowest point along the direction, given `E @ direction`."""
         rates, d = self.y * rates, self.direction
-        length = _line_minimum(
-            self.slack, rates, self.design.weights, self.z @ d / self.C, d @ d / self.C
-        )
+        length = _line_minimum(self.slack, rates, self.design.weights, self.z, d, self.C)
         self.z, self.slack = self.z + length * d, self.slack - length * rates
         self.steps, self.age = self.steps + 1, self.age + 1
 
@@ -108,6 +116,30 @@ class _Descent:
         step = solve(self.factor, downhill)
         self.gap = float(step @ downhill) / self.objective
         return step
+
+    def _look_ahead(self) -> Floats:
+        """The step to the optimum over the rows nearest to having a loss.
+
+        With fewer losses than unknowns, Newton's step sees too little and is soon cut short.
+        """
+        count = min(_NEAR_ROWS * len(self.z), len(self.y))
+        rows = np.sort(np.argpartition(-self.slack, count - 1)[:count])
+        N, weights = self.design.rows(rows) * self.y[rows, None], self.design.weights[rows]
+        z, slack = self.z, self.slack[rows]
+        for _ in range(_NEAR_STEPS):
+            active = slack > 0
+            if active.sum() > len(z):
+                break
+            A = N[active]  # Newton's system, on its smaller side
+            products = A @ A.T + np.diag(1 / (self.C * weights[active]))
+            d = (solve(cholesky(products, 0), np.ones(len(A))) @ A if len(A) else 0) - z
+            rates = N @ d
+            length = _line_minimum(slack, rates, weights, z, d, self.C)
+            z, slack = z + length * d, slack - length * rates
+            if np.array_equal(slack > 0, active) or time_left() <= 0:
+                break
+        self.is_ahead = True
+        return z - self.z
 
     def _turn(self, step: Floats, downhill: Floats) -> None:
         """Polak and Ribière's rule, begun afresh with each factorisation."""
@@ -130,9 +162,10 @@ class _Descent:
 
 
 def _line_minimum(
-    slack: Floats, rates: Floats, weights: Floats, slope: float, curvature: float
+    slack: Floats, rates: Floats, weights: Floats, z: Floats, d: Floats, C: float
 ) -> float:
-    """The root of a rising, piecewise linear derivative, by Newton's method within a bracket."""
+    """How far to go from z along d: the root of a rising, piecewise linear derivative."""
+    slope, curvature = float(z @ d) / C, float(d @ d) / C
     low, high, length = 0.0, math.inf, 1.0
     for _ in range(60):
         time_left()

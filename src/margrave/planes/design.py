@@ -39,11 +39,12 @@ class Design:
     def times(self, planes: Floats) -> Floats:
         """f(x) as (planes, rows)."""
         z, out = self.coordinates.to_plain(planes), np.empty((len(planes), len(self)))
+        w = np.ascontiguousarray(z[:, :-1].T)
 
         def write(part: slice) -> None:
             for some in self._blocks(part):
                 if some.stop <= len(self._kept):
-                    out[:, some] = z[:, :-1] @ self._kept[some].T + z[:, -1:]
+                    out[:, some] = (self._kept[some] @ w).T + z[:, -1:]
                 else:
                     out[:, some] = self._features.values(self._X[some], z)
 
@@ -51,14 +52,15 @@ class Design:
         return out
 
     def combine(self, coef: Floats) -> Floats:
-        """coef @ E. Rows that must be recomputed are skipped where all their coefficients are 0."""
+        """coef @ E. Near the optimum most rows have no loss, and are skipped."""
 
         def add(part: slice) -> Floats:
             out = np.zeros((len(coef), self._features.width))
             for some in self._blocks(part):
-                if some.stop <= len(self._kept):
+                used = some.start + np.flatnonzero(coef[:, some].any(axis=0))
+                if some.stop <= len(self._kept) and 2 * len(used) > self._step:
                     out += coef[:, some] @ self._kept[some]
-                elif len(used := some.start + np.flatnonzero(coef[:, some].any(axis=0))):
+                elif len(used):
                     out += coef[:, used] @ self._block(used)
             return out
 

@@ -34,6 +34,7 @@ class GramSums:
         def block(some: Indices) -> Floats:
             return features.block(rows.X[some])
 
+        report("summing")
         width = max(features.width, rows.X.size // max(len(rows), 1))
         return cls(grams(block, rows.by_class(classes), rows.weights, features.width, width))
 
@@ -98,7 +99,8 @@ def grams(
             for (group, rows), part in zip(some, parts, strict=True):
                 out[group] += part
                 done += len(rows)
-        report("summing", rows=done)
+        if len(tasks) > wave:
+            report("summing", rows=done)
     if not (np.einsum("kii->ki", out) < 1e300).all():
         raise ValueError(
             "X or the weights are so large that sums of their squares overflow. Scale them."
