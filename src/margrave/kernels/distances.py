@@ -12,7 +12,7 @@ from margrave.kernels.operator import ROUNDOFF
 from margrave.kernels.points import Points
 from margrave.kernels.rows import Rows
 from margrave.kernels.tiles import POWER, Formula, Panel, Side
-from margrave.runtime.arrays import Precision
+from margrave.runtime.arrays import Floats, Precision
 from margrave.runtime.jit import inlined
 from margrave.runtime.simd import intrinsic, lane_count, load
 
@@ -34,6 +34,11 @@ def rough_precision(points: Points, detail: float) -> Precision:
 def rough_distances(panel: Panel, place: int, square: float) -> Any:
     """From the panel's rows to the column whose `PRODUCTS` are at `place` in the tile."""
     return load(panel.squares, 0) + square - 2 * load(panel.tile, place * lane_count(panel.tile))
+
+
+def are_whole(values: Floats) -> bool:
+    """Rough distances between short vectors of whole numbers are exact, and need no recheck."""
+    return all((some == np.rint(some)).all() for some in np.array_split(values, 64))
 
 
 def error_rate(side: Side) -> float:

@@ -16,6 +16,7 @@ from margrave.runtime.job import report
 _SAMPLE_PER_CENTRE = 64
 _LEAST_SAMPLE = 2000
 _MOST_ROUNDS = 20
+_SLACK = 1e-3  # near ties need no exact decision while the centres still move
 _SETTLED = 3e-3  # a round that lowers the error by less than this share is the last
 
 
@@ -35,7 +36,7 @@ def kmeans(
     centres, error = rows[_seeds(seekers, rows, masses, count, random)], np.inf
     for _ in range(_MOST_ROUNDS):
         report("k-means", centres=centres.shape[0])
-        clusters, distances = seekers.nearest(centres)
+        clusters, distances = seekers.nearest(centres, _SLACK)
         centres = means(rows, np.arange(len(sample)), masses, _renumbered(clusters))
         before, error = error, np.einsum("i,i", distances, masses)
         if error >= before * (1 - _SETTLED) or allowance.is_spent():
@@ -68,7 +69,7 @@ def _seeds(
             )
         batch = min(len(seeds) // 2 + 1, count - len(seeds), len(open_rows))
         drawn = open_rows[np.argpartition(waits, batch - 1)[:batch]]
-        _, latest = seekers.nearest(rows[drawn])
+        _, latest = seekers.nearest(rows[drawn], _SLACK)
         distances = np.minimum(distances, latest) if len(seeds) else latest
         distances[drawn] = 0
         seeds = np.append(seeds, np.sort(drawn))

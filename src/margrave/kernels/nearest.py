@@ -41,10 +41,14 @@ class Seekers:
     def __init__(self, X: Matrix) -> None:
         self._X, self._points = X, Points.around(None, X)
 
-    def nearest(self, centres: Matrix) -> tuple[Indices, Floats]:
-        """Each row's nearest centre, and roughly the squared distance to it."""
+    def nearest(self, centres: Matrix, slack: float = 0.0) -> tuple[Indices, Floats]:
+        """Each row's nearest centre, and roughly the squared distance to it.
+
+        The centre may be farther than the nearest by a share `slack` of that distance.
+        """
         targets, count = Points(centres, self._points.frame), len(self._points)
-        dtype = rough_precision(self._points, np.inf if targets.largest_square < 1e24 else 0)
+        suits_float32 = targets.largest_square < 1e24 and len(targets) < 2**24  # lanes count them
+        dtype = rough_precision(self._points, np.inf if suits_float32 else 0)
         left, right = self._points.side(dtype), targets.side(dtype)
         rate = error_rate(left)
         nearest, distances, unsure = (
@@ -56,7 +60,7 @@ class Seekers:
         def compare(part: slice) -> None:
             rows, columns = np.arange(part.start, part.stop), np.arange(len(targets))
             out = nearest[part], distances[part], unsure[part]
-            _compare_roughly(left, rows, right, columns, rate, new_panel(left), *out)
+            _compare_roughly(left, rows, right, columns, rate, slack, new_panel(left), *out)
 
         cost = (len(targets) + 100) * (0.1 + 0.012 * targets.mean_entries)
         in_slices(compare, count, cost, padded(1, dtype))
@@ -81,6 +85,7 @@ def _compare_roughly(
     right: Side,
     columns: Indices,
     rate: float,
+    slack: float,
     panel: Panel,
     nearest: Indices,
     distances: Floats,
@@ -106,10 +111,7 @@ def _compare_roughly(
         for lane in range(min(lanes, len(rows) - first)):
             error = error_bound(rate, panel.squares[lane], abs(tile[1, lane]))
             nearest[first + lane], distances[first + lane] = tile[0, lane], max(tile[1, lane], 0)
-            # The last test catches centre numbers too large for float32 to count.
-            unsure[first + lane] = (
-                tile[2, lane] - tile[1, lane] <= 3 * error or len(columns) > 2**24
-            )
+            unsure[first + lane] = tile[2, lane] * (1 + slack) - tile[1, lane] <= 3 * error
 
 
 @compiled

@@ -15,6 +15,7 @@ from margrave.kernels import kdtree
 from margrave.kernels.allowance import Allowance
 from margrave.kernels.distances import (
     PRODUCTS,
+    are_whole,
     at_most,
     error_bound,
     error_rate,
@@ -53,7 +54,7 @@ class _Cloud(NamedTuple):
 
     tree: Tree
     rough: Side
-    error_rate: float
+    error_rate: float  # zero if the rough distances are exact
     exact: Rows
     labels: Indices
     masses: Floats
@@ -92,6 +93,8 @@ class Neighbourhoods:
         del points
         self._rough = Points(X, frame, chosen).side(dtype)
         self._exact = Points.around(np.zeros(X.shape[1]), X, chosen).rows  # centring rounds
+        is_exact = self._rough.squares.max() < 2**21 and are_whole(self._exact.values)
+        self._error_rate = 0.0 if is_exact else error_rate(self._rough)
         self._labels = labels[self._order].astype(np.intp)
 
     def holding(self, mass: float, masses: Floats, centres: Indices | None = None) -> Balls:
@@ -112,7 +115,7 @@ class Neighbourhoods:
         places = places if centres is None else places[centres]
         queries = np.flatnonzero(np.bincount(places))
         rough, masses = self._rough, masses[self._order].astype(float)
-        cloud = _Cloud(self._tree, rough, error_rate(rough), self._exact, self._labels, masses)
+        cloud = _Cloud(self._tree, rough, self._error_rate, self._exact, self._labels, masses)
         found, allowance = np.empty((len(queries), 5)), Allowance()
 
         def search(part: slice) -> None:
@@ -239,11 +242,11 @@ def _scan(cloud: _Cloud, goal: _Goal, queries: Indices, walk: _Walk, columns: In
                 lane = base + lowest_bit(bits)
                 bits &= bits - np.uint64(1)
                 offers += 1
-                row, distance = queries[lane], goal.floor
-                if not walk.gaps[scratch, lane] + walk.reach[lane] - walk.radius[lane] < goal.floor:
-                    distance = max(
-                        squared_distance(cloud.exact, row, cloud.exact, column), distance
-                    )
+                row, distance = queries[lane], np.float64(walk.gaps[scratch, lane])
+                error = walk.reach[lane] - walk.radius[lane]
+                if cloud.error_rate and not distance + error < goal.floor:
+                    distance = squared_distance(cloud.exact, row, cloud.exact, column)
+                distance = max(distance, goal.floor)
                 if distance <= walk.radius[lane]:
                     kind = _OWN if cloud.labels[row] == cloud.labels[column] else _OTHER
                     _admit(cloud, goal, walk, lane, distance, kind, cloud.masses[column])

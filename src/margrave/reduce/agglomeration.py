@@ -29,6 +29,8 @@ class _Clusters(NamedTuple):
     sums: Floats
     weights: Floats
     scattered: Indices  # the members behind the representatives; -1 after the last
+    anchors: Indices  # by member and turn: the scattered member that it was last measured to
+    anchor_distances: Floats  # and how far that was, since a growing cluster keeps most of them
     shrunk: Floats  # by member: where it lies as a representative
     # The living clusters are packed in the first columns of these three:
     names: Indices
@@ -58,13 +60,16 @@ def agglomerate(
     if width > _WORTH_VECTORS:
         points = np.pad(points, ((0, 0), (0, padded(width, np.float64) - width)))
     _, names, start = np.unique(start, return_index=True, return_inverse=True)
+    by_turn = size, min(representatives, size)
     clusters = _Clusters(
         np.ascontiguousarray(points),
         float(shrink),
         np.full(size, -1),
         np.zeros(points.shape),
         np.zeros(size),
-        np.full((size, min(representatives, size)), -1),
+        np.full(by_turn, -1),
+        np.full(by_turn, -1),
+        np.empty(by_turn),
         np.zeros(points.shape),
         names.copy(),
         np.zeros((width, len(names))),
@@ -168,7 +173,10 @@ def _represent(clusters: _Clusters, name: int, gaps: Floats, mean: Floats) -> in
     for turn in range(clusters.scattered.shape[1]):
         member, farthest, widest = name, -1, -1.0
         while member >= 0:
-            gap = _distance(points, member, mean if turn == 0 else points, max(last, 0))
+            if turn == 0 or clusters.anchors[member, turn] != last:
+                gap = _distance(points, member, mean if turn == 0 else points, max(last, 0))
+                clusters.anchors[member, turn], clusters.anchor_distances[member, turn] = last, gap
+            gap = clusters.anchor_distances[member, turn]
             gaps[member] = gap = gap if turn < 2 else min(gap, gaps[member])
             if gap > widest or (gap == widest and member < farthest):
                 farthest, widest = member, gap

@@ -45,31 +45,36 @@ class RandomSubset(Reducer):
 
 @documented
 class ClusterCenters(Reducer):
-    """The k-means centres of each class, weighted by the rows that they stand for.
+    """The k-means centres of each class.
 
     Parameters
     ----------
     n_clusters : int, default=None
         The number of centres, shared among the classes by their weight. By default it is `size`
         or, for n distinct rows, the lesser of 8√n and n/3.
+    weighted : bool, default=False
+        Give a centre its cluster's whole weight; by default it weighs as much as one row.
     {shared}
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **Reducer._parameter_constraints,
         "n_clusters": [None, COUNT],
+        "weighted": ["boolean"],
     }
 
     def __init__(
         self,
         n_clusters: int | None = None,
         *,
+        weighted: bool = False,
         size: float | None = None,
         random_state: Any = None,
         n_jobs: int | None = None,
         verbose: bool | int = False,
     ) -> None:
         self.n_clusters = n_clusters
+        self.weighted = weighted
         self.size = size
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -85,6 +90,8 @@ class ClusterCenters(Reducer):
             rows, weights = data.rows[members[code]], data.weights[members[code]]
             _, clusters = kmeans(data.X, rows, weights, counts[code], randoms[code])
             totals = np.bincount(clusters, weights)
+            if not self.weighted:
+                totals /= np.bincount(clusters, data.counts[members[code]])
             return Made(means(data.X, rows, weights, clusters), np.full(len(totals), code), totals)
 
         parts = side_by_side(summarise, range(len(members)))

@@ -25,7 +25,7 @@ from margrave.runtime.blas import serial_blas
 from margrave.runtime.job import side_by_side
 
 _AMOUNT = Interval(Real, 0, None, closed="left")
-_PART = 2000  # rows of one class, by default
+_PART = 1000  # rows of one class, by default
 _MOST_COORDINATES = 2**26  # of one class's sample: 512 MB a copy
 
 
@@ -34,17 +34,18 @@ class CURE(Reducer):
     """The shrunken representatives of each class's clusters: SVM-HC (Li, Tian, Zhao & Li).
 
     A sample of each class is clustered by CURE (Guha, Rastogi & Shim 1998), first in parts and
-    then as a whole. A cluster's weight is shared among its representatives.
+    then as a whole.
 
     Parameters
     ----------
     n_clusters : int, default=None
-        The number K of clusters, shared among the classes by their weight. By default a sixth of
-        the sample, and at most a third of `size`.
+        The number K of clusters, shared among the classes by their weight. By default a third of
+        the sample.
     sample_size : int, default=None
-        The number s of distinct rows to cluster. By default 6,000, or twice `size`.
+        The number s of distinct rows to cluster. By default 6,000 or 1.5 times `size`, and at least
+        3K.
     n_partitions : int, default=None
-        The number p of parts. By default a part has at most 2,000 rows of a class.
+        The number p of parts. By default a part has at most 1,000 rows of a class.
     partial_factor : float, default=3
         The factor q: each part is merged down to 1/q as many clusters as it has rows.
     n_representatives : int, default=10
@@ -58,6 +59,9 @@ class CURE(Reducer):
     outlier_stages : pair of float, default=(1/3, 2)
         The first time is when a part has this many clusters per row, or when its merging ends;
         the second is when the clusters number this many times K.
+    weighted : bool, default=False
+        Share a cluster's whole weight among its representatives; by default each weighs as much as
+        one row.
     {shared}
     """
 
@@ -70,6 +74,7 @@ class CURE(Reducer):
         "n_representatives": [COUNT],
         "shrink": [Interval(Real, 0, 1, closed="both")],
         "remove_outliers": ["boolean"],
+        "weighted": ["boolean"],
         "outlier_sizes": [tuple, list],
         "outlier_stages": [tuple, list],
     }
@@ -86,6 +91,7 @@ class CURE(Reducer):
         remove_outliers: bool = False,
         outlier_sizes: tuple[int, int] = (2, 5),
         outlier_stages: tuple[float, float] = (1 / 3, 2),
+        weighted: bool = False,
         size: float | None = None,
         random_state: Any = None,
         n_jobs: int | None = None,
@@ -100,6 +106,7 @@ class CURE(Reducer):
         self.remove_outliers = remove_outliers
         self.outlier_sizes = outlier_sizes
         self.outlier_stages = outlier_stages
+        self.weighted = weighted
         self.size = size
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -111,10 +118,9 @@ class CURE(Reducer):
             if len(pair) != 2 or not all(isinstance(x, Real) and x in _AMOUNT for x in pair):
                 raise ValueError(f"{name} must be two numbers of zero or more; got {pair!r}.")
         shares = np.bincount(data.codes, data.weights)
-        wanted = self.sample_size or max(2 * size if size else 6000, 3 * (self.n_clusters or 0))
+        wanted = self.sample_size or max(3 * size // 2 if size else 6000, 3 * (self.n_clusters or 0))
         sizes = apportion(wanted, shares, np.bincount(data.codes))
-        total = self.n_clusters or (size // 3 if size else sizes.sum() // 6)
-        counts = apportion(total, shares, sizes)
+        counts = apportion(self.n_clusters or sizes.sum() // 3, shares, sizes)
         samples = [
             random.choice(members, sizes[code], replace=False)
             for code, members in enumerate(groups(data.codes))
@@ -126,8 +132,13 @@ class CURE(Reducer):
             members, merged = self._cluster(
                 data.X, rows, weights, data.counts[sample], counts[code]
             )
-            made, weights = self._shrunken(data.X[rows[members]], weights[members], merged)
-            return Made(made, np.full(len(weights), code), weights / weights.sum() * shares[code])
+            made, owners = self._shrunken(data.X[rows[members]], weights[members], merged)
+            totals = np.bincount(merged.clusters, weights[members])
+            if self.weighted:  # the sample stands for its whole class
+                weights = totals / np.bincount(owners) * (shares[code] / totals.sum())
+            else:
+                weights = totals / np.bincount(merged.clusters, data.counts[sample[members]])
+            return Made(made, np.full(len(owners), code), weights[owners])
 
         parts = side_by_side(summarise, range(len(samples)))
         return Reduction(NO_ROWS, Made(*(stack(list(field)) for field in zip(*parts, strict=True))))
@@ -163,15 +174,15 @@ class CURE(Reducer):
         stage = self.outlier_stages[1] * count
         return weed_and_merge(members, start, count, stage, self.outlier_sizes[1])
 
-    def _shrunken(self, X: Matrix, weights: Floats, merged: Merged) -> tuple[Matrix, Floats]:
-        """The representatives in the original features, and their weights."""
+    def _shrunken(self, X: Matrix, weights: Floats, merged: Merged) -> tuple[Matrix, Indices]:
+        """The representatives in the original features, and their clusters."""
         clusters, chosen = merged
         if self.shrink == 1:  # they coincide
             chosen = chosen[np.unique(clusters[chosen], return_index=True)[1]]
         owners, every = clusters[chosen], sparse.eye_array(len(chosen))
         ends = stack([X[chosen], means(X, np.arange(len(clusters)), weights, clusters)[owners]])
         mix = sparse.hstack([(1 - self.shrink) * every, self.shrink * every], "csr")
-        return combine(mix, ends), (np.bincount(clusters, weights) / np.bincount(owners))[owners]
+        return combine(mix, ends), owners
 
 
 def _is_large(clusters: Indices, copies: Floats, smallest: int) -> NDArray[np.bool_]:
