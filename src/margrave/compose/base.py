@@ -32,6 +32,7 @@ class Composite(ClassifierMixin, Estimator, ABC):
         **Estimator._parameter_constraints,
         "estimator": [None, SVC],
     }
+    _sorts_points: ClassVar[bool] = True
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -68,7 +69,7 @@ class Composite(ClassifierMixin, Estimator, ABC):
     def _fit(self, template: SVC, X: Any, y: ArrayLike, sample_weight: ArrayLike | None) -> Self:
         X = check_features(self, X, reset=True)
         labels = check_labels(y, check_weights(sample_weight, X.shape[0]), template.class_weight)
-        data = Distinct(X, labels)
+        data = Distinct(X, labels, self._sorts_points)
         if template.gamma == "scale" and template.kernel in ("rbf", "poly", "sigmoid"):
             named = SimpleNamespace(**(vars(self) | vars(template)))  # a warning names the column
             template.gamma = resolve_kernel(named, X, data.rows, data.weights).gamma

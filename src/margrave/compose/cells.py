@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
-from margrave.kernels.kmeans import kmeans
-from margrave.kernels.nearest import nearest_centres
+from margrave.kernels.kmeans import find_centres
+from margrave.kernels.nearest import assign, nearest_centres
 from margrave.reduce.distinct import Distinct, groups
 from margrave.runtime.arrays import Indices, Matrix
 from margrave.runtime.job import side_by_side
@@ -22,16 +21,26 @@ Region = tuple[Matrix, int] | int
 
 
 def divide(
-    data: Distinct, cell_size: int, random: np.random.Generator
+    data: Distinct, cell_size: int, overlap: float, random: np.random.Generator
 ) -> tuple[list[Region], list[Indices]]:
-    """The regions, of which the first is all space, and the points in each cell."""
+    """The regions, of which the first is all space, and the points that train each cell."""
+
+    def split(task: tuple[Indices, np.random.Generator, float]) -> tuple[Matrix, list[Indices]]:
+        points, random, limit = task
+        if len(points) <= limit or np.ptp(data.codes[points]) == 0:
+            return None, [points]
+        rows, count = data.rows[points], math.ceil(len(points) / cell_size)
+        if count > _MOST_BRANCHES:
+            count = min(math.isqrt(count), _MOST_BRANCHES)
+        # Unweighted: cells share out the solver's work, which weights do not add to.
+        centres = find_centres(data.X, rows, None, count, random)
+        return _share_out(data.X, rows, points, centres, overlap)
+
     regions: list[Region] = []
     cells: list[Indices] = []
     level = [np.arange(len(data))]
-    for depth in range(_MOST_LEVELS + 1):
-        limit = math.inf if depth == _MOST_LEVELS else cell_size * (_SLACK if depth else 1)
-        split = _Splitter(data, cell_size, limit)
-        splits = side_by_side(split, list(zip(level, random.spawn(len(level)), strict=True)))
+    for limit in [cell_size] + [_SLACK * (1 + overlap) * cell_size] * _MOST_LEVELS + [math.inf]:
+        splits = side_by_side(split, [(points, *random.spawn(1), limit) for points in level])
         first_part, level = len(regions) + len(level), []
         for centres, parts in splits:
             if len(parts) == 1:
@@ -60,19 +69,19 @@ def locate(regions: list[Region], X: Matrix) -> list[tuple[int, Indices]]:
     return found
 
 
-@dataclass
-class _Splitter:
-    data: Distinct
-    cell_size: int
-    limit: float
-
-    def __call__(self, task: tuple[Indices, np.random.Generator]) -> tuple[Matrix, list[Indices]]:
-        data, (points, random) = self.data, task
-        if len(points) <= self.limit or np.ptp(data.codes[points]) == 0:
-            return None, [points]
-        count = math.ceil(len(points) / self.cell_size)
-        if count > _MOST_BRANCHES:
-            count = min(math.isqrt(count), _MOST_BRANCHES)
-        # Unweighted: cells share out the solver's work, which weights do not add to.
-        centres, clusters = kmeans(data.X, data.rows[points], np.ones(len(points)), count, random)
-        return centres, [points[part] for part in groups(clusters)]
+def _share_out(
+    X: Matrix, rows: Indices, points: Indices, centres: Matrix, overlap: float
+) -> tuple[Matrix, list[Indices]]:
+    """The centres that are nearest to some point, and their points, with guests from next door."""
+    parts: list[list[Indices]] = [[] for _ in range(centres.shape[0])]
+    is_used, done = np.zeros(len(parts), bool), 0
+    for nearest, runner_up, (near, far) in assign(X, rows, centres):
+        batch, done = points[done : done + len(near)], done + len(near)
+        count = int(overlap * len(batch)) * (len(parts) > 1)
+        guests = np.sort(np.argpartition(far - near, count - 1)[:count])
+        members = np.append(batch, batch[guests])
+        for part, places in zip(parts, groups(np.append(nearest, runner_up[guests])), strict=False):
+            part.append(members[places])
+        is_used[nearest] = True
+    used = np.flatnonzero(is_used)
+    return centres[used], [np.concatenate(parts[number]) for number in used] if len(used) > 1 else [points]

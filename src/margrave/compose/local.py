@@ -5,17 +5,20 @@ from __future__ import annotations
 import copy
 import warnings
 from collections.abc import Callable
+from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils._param_validation import Interval
 from sklearn.utils.metaestimators import available_if
 
 from margrave.compose import cells
 from margrave.compose.base import Composite, has_probabilities
 from margrave.estimator.base import predicting
 from margrave.estimator.inputs import check_features
+from margrave.kernels.nearest import rows_at
 from margrave.reduce.base import COUNT, generator
 from margrave.reduce.distinct import Distinct
 from margrave.runtime.arrays import Floats, Indices, Matrix
@@ -38,6 +41,8 @@ class LocalSVC(Composite):
         worked out from all rows.
     cell_size : int, default=4000
         About how many distinct rows a cell holds. Larger cells are slower, and nearer to one SVC.
+    overlap : float, default=0.25
+        The share of the rows, those nearest to a border, that also train the cell across it.
     random_state : int or RandomState, default=0
         The seed of the k-means that places the cells.
     n_jobs : int, default=None
@@ -52,7 +57,7 @@ class LocalSVC(Composite):
     estimators_ : list
         Each cell's SVC, or None where it needs none because it has one class.
     cell_sizes_ : ndarray
-        The distinct training rows in each cell.
+        The distinct training rows of each cell, those from across its borders included.
     classes_ : ndarray
         The labels.
 
@@ -68,13 +73,16 @@ class LocalSVC(Composite):
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **Composite._parameter_constraints,
         "cell_size": [COUNT],
+        "overlap": [Interval(Real, 0, 1, closed="both")],
     }
+    _sorts_points = False  # on millions of rows that would take longer than the training
 
     def __init__(
         self,
         estimator: SVC | None = None,
         cell_size: int = 4000,
         *,
+        overlap: float = 0.25,
         random_state: Any = 0,
         n_jobs: int | None = None,
         max_time: float | None = None,
@@ -82,13 +90,15 @@ class LocalSVC(Composite):
     ) -> None:
         self.estimator = estimator
         self.cell_size = cell_size
+        self.overlap = overlap
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.max_time = max_time
         self.verbose = verbose
 
     def _train(self, data: Distinct, template: SVC) -> None:
-        regions, members = cells.divide(data, self.cell_size, generator(self.random_state))
+        random = generator(self.random_state)
+        regions, members = cells.divide(data, self.cell_size, self.overlap, random)
         template.decision_function_shape = "ovr"
         sizes, labels = np.array([len(points) for points in members]), data.labels
         models: list[SVC | None] = [None] * len(members)
@@ -100,7 +110,7 @@ class LocalSVC(Composite):
             if np.ptp(codes) and time_left() <= 0:
                 skipped.append(cell)
             elif np.ptp(codes):
-                X = data.X[data.rows[members[cell]]]
+                X = rows_at(data.X, data.rows[members[cell]])
                 models[cell] = copy.copy(template).fit(X, labels.classes[codes], weights)
                 report("training cells", done=len(models) - models.count(None), of=len(models))
 
@@ -181,7 +191,7 @@ class LocalSVC(Composite):
             cell, rows = found
             for first in range(0, len(rows), step):
                 some = rows[first : first + step]
-                out[some] = method(cell, X[some])
+                out[some] = method(cell, rows_at(X, some))
 
         side_by_side(fill, cells.locate(self._regions, X))
         return out

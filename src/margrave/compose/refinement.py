@@ -5,7 +5,6 @@ The loop holds only the rows that it trains on. The others are behind a `Scan`, 
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -71,22 +70,26 @@ def is_wanted(shortfalls: Floats) -> NDArray[np.bool_]:
 
 
 def margin_shortfalls(model: SVC, X: Matrix, chosen: Indices, codes: Indices) -> Floats:
-    """1 - y f(x) for each chosen row, in the worst of its class's pairs.
+    """A tight upper bound on 1 - y f(x) for each chosen row, in the worst of its class's pairs.
 
-    `codes` are the chosen rows' places in `model.classes_`.
+    X is a checked matrix, and `codes` are the chosen rows' places in `model.classes_`.
     """
-    model, classes = copy.copy(model), len(model.classes_)
-    model.decision_function_shape = "ovo"
+    classes = len(model.classes_)
     first, second = np.triu_indices(classes, 1)
     pairs = np.zeros((classes, classes), np.intp)
     pairs[first, second] = pairs[second, first] = np.arange(len(first))
-    shortfalls = np.empty(len(chosen))
-    step = max(512, _BATCH_VALUES // (X.size // X.shape[0] + len(first)))
+    shortfalls, done = np.empty(len(chosen)), 0
+    step = max(512, _BATCH_VALUES // (X.size // X.shape[0] + 1))
     for start in range(0, len(chosen), step):
-        part = slice(start, start + step)
-        values = model.decision_function(X[chosen[part]])
-        values = -values[:, None] if classes == 2 else values  # positive for a pair's first class
-        signs = np.sign(np.arange(classes) - codes[part, None])
-        margins = signs * np.take_along_axis(values, pairs[codes[part]], axis=1)
-        shortfalls[part] = 1 - margins.min(axis=1, where=signs != 0, initial=np.inf)
+        for batch in model._expansion.batches(X[chosen[start : start + step]]):
+            sums, error = batch.rough_sums()
+            if error > _BAND / 4:
+                sums, error = batch.sums(), 0.0
+            values = model._pair_values(sums)  # positive for a pair's first class
+            own = codes[done : done + len(values)]
+            signs = np.sign(np.arange(classes)[:, None] - own)
+            margins = signs * values[np.arange(len(own)), pairs[:, own]]
+            worst = margins.min(axis=0, where=signs != 0, initial=np.inf)
+            shortfalls[done : done + len(own)] = 1 - worst + error
+            done += len(own)
     return shortfalls

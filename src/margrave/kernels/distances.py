@@ -49,7 +49,8 @@ def error_rate(side: Side) -> float:
 @inlined
 def error_bound(rate: float, square: float, distance: float) -> float:
     """The error of a rough distance from x to any z that near, as |z|² ≤ 2|x|² + 2|x - z|²."""
-    return rate * (3 * square + 2 * distance) + 1e-30 * (rate > 1e-10)  # float32 may underflow
+    underflow = 1e-30 if rate > 1e-10 else 0.0  # of float32
+    return rate * (3 * square + 2 * min(distance, 1e305)) + underflow
 
 
 @inlined

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy import sparse
 
 from margrave.kernels.allowance import Allowance
-from margrave.kernels.nearest import Seekers, nearest_centres
+from margrave.kernels.nearest import Seekers, nearest_centres, rows_at
 from margrave.kernels.rows import canonical
 from margrave.runtime.arrays import Floats, Indices, Matrix
 from margrave.runtime.job import report
@@ -20,29 +18,32 @@ _SLACK = 1e-3  # near ties need no exact decision while the centres still move
 _SETTLED = 3e-3  # a round that lowers the error by less than this share is the last
 
 
-class Clustering(NamedTuple):
-    centres: Matrix  # sparse if X is
-    clusters: Indices  # each row's nearest centre; no centre is without a row
-
-
 def kmeans(
     X: Matrix, chosen: Indices, weights: Floats, count: int, random: np.random.Generator
-) -> Clustering:
-    """At most `count` centres, found by Lloyd's method on a sample of the chosen rows."""
-    size = max(_SAMPLE_PER_CENTRE * count, _LEAST_SAMPLE)
-    sample = random.choice(len(chosen), min(size, len(chosen)), replace=False)
-    rows, masses = X[chosen[sample]], weights[sample] / weights[sample].max()
+) -> Indices:
+    """The number of each chosen row's cluster. There are at most `count`, and none is empty."""
+    centres = find_centres(X, chosen, weights, count, random)
+    return _renumbered(nearest_centres(X, chosen, centres))
+
+
+def find_centres(
+    X: Matrix, chosen: Indices, weights: Floats | None, count: int, random: np.random.Generator
+) -> Matrix:
+    """At most `count` centres, sparse if X is, by Lloyd's method on a sample of the chosen rows."""
+    size = min(max(_SAMPLE_PER_CENTRE * count, _LEAST_SAMPLE), len(chosen))
+    sample = random.choice(len(chosen), size, replace=False)
+    masses = np.ones(size) if weights is None else weights[sample] / weights[sample].max()
+    rows = rows_at(X, chosen[sample])
     seekers, allowance = Seekers(rows), Allowance()
     centres, error = rows[_seeds(seekers, rows, masses, count, random)], np.inf
-    for _ in range(_MOST_ROUNDS):
-        report("k-means", centres=centres.shape[0])
-        clusters, distances = seekers.nearest(centres, _SLACK)
-        centres = means(rows, np.arange(len(sample)), masses, _renumbered(clusters))
-        before, error = error, np.einsum("i,i", distances, masses)
+    for done in range(_MOST_ROUNDS):
+        report("k-means", centres=centres.shape[0], round=done + 1)
+        clusters, _, distances = seekers.assign(centres, _SLACK)
+        centres = means(rows, np.arange(size), masses, _renumbered(clusters))
+        before, error = error, np.einsum("i,i", distances[0], masses)
         if error >= before * (1 - _SETTLED) or allowance.is_spent():
             break
-    clusters = nearest_centres(X, chosen, centres)
-    return Clustering(centres[np.flatnonzero(np.bincount(clusters))], _renumbered(clusters))
+    return centres
 
 
 def means(X: Matrix, chosen: Indices, weights: Floats, clusters: Indices) -> Matrix:
@@ -69,7 +70,7 @@ def _seeds(
             )
         batch = min(len(seeds) // 2 + 1, count - len(seeds), len(open_rows))
         drawn = open_rows[np.argpartition(waits, batch - 1)[:batch]]
-        _, latest = seekers.nearest(rows[drawn], _SLACK)
+        latest = seekers.assign(rows[drawn], _SLACK).distances[0]
         distances = np.minimum(distances, latest) if len(seeds) else latest
         distances[drawn] = 0
         seeds = np.append(seeds, np.sort(drawn))

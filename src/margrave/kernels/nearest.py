@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
@@ -19,20 +22,35 @@ from margrave.kernels.rows import Rows, reading_cost, view
 from margrave.kernels.tiles import TILE, Panel, Side, fill_tile, new_panel, pack
 from margrave.runtime.arrays import Floats, Indices, Matrix
 from margrave.runtime.jit import compiled
-from margrave.runtime.job import in_slices
-from margrave.runtime.simd import if_greater, lane_count, padded, splat, store
+from margrave.runtime.job import in_slices, time_left
+from margrave.runtime.simd import if_greater, lane_count, maximum, padded, splat, store
 
 _BATCH_VALUES = 2**21  # copied at once
 
 
-def nearest_centres(X: Matrix, chosen: Indices, centres: Matrix) -> Indices:
-    """Each chosen row's nearest centre, the first of any tie, in bounded memory."""
+class Assignment(NamedTuple):
+    """For each row, its nearest centre; and roughly, the next and the squared distances to both."""
+
+    nearest: Indices
+    runner_up: Indices
+    distances: Floats  # a row for each of the two
+
+
+def assign(X: Matrix, chosen: Indices, centres: Matrix) -> Iterator[Assignment]:
+    """The chosen rows' assignment, a batch at a time. A tie goes to the first centre."""
     step = max(1024, _BATCH_VALUES // (X.size // X.shape[0] + 8))
-    nearest = np.empty(len(chosen), np.intp)
     for first in range(0, len(chosen), step):
-        part = slice(first, first + step)
-        nearest[part], _ = Seekers(X[chosen[part]]).nearest(centres)
-    return nearest
+        time_left()
+        yield Seekers(rows_at(X, chosen[first : first + step])).assign(centres)
+
+
+def nearest_centres(X: Matrix, chosen: Indices, centres: Matrix) -> Indices:
+    return np.concatenate([batch.nearest for batch in assign(X, chosen, centres)])
+
+
+def rows_at(X: Matrix, chosen: Indices) -> Matrix:
+    """X[chosen]; `take` is several times faster on short rows."""
+    return X[chosen] if sparse.issparse(X) else X.take(chosen, axis=0)
 
 
 class Seekers:
@@ -41,45 +59,37 @@ class Seekers:
     def __init__(self, X: Matrix) -> None:
         self._X, self._points = X, Points.around(None, X)
 
-    def nearest(self, centres: Matrix, slack: float = 0.0) -> tuple[Indices, Floats]:
-        """Each row's nearest centre, and roughly the squared distance to it.
-
-        The centre may be farther than the nearest by a share `slack` of that distance.
-        """
+    def assign(self, centres: Matrix, slack: float = 0.0) -> Assignment:
+        """A row's centre may be farther than the nearest by a share `slack` of the distance."""
         targets, count = Points(centres, self._points.frame), len(self._points)
         suits_float32 = targets.largest_square < 1e24 and len(targets) < 2**24  # lanes count them
         dtype = rough_precision(self._points, np.inf if suits_float32 else 0)
         left, right = self._points.side(dtype), targets.side(dtype)
-        rate = error_rate(left)
-        nearest, distances, unsure = (
-            np.empty(count, np.intp),
-            np.empty(count),
-            np.empty(count, bool),
-        )
+        found = Assignment(np.empty(count, np.intp), np.empty(count, np.intp), np.empty((2, count)))
+        rate, unsure = error_rate(left), np.empty(count, bool)
 
         def compare(part: slice) -> None:
             rows, columns = np.arange(part.start, part.stop), np.arange(len(targets))
-            out = nearest[part], distances[part], unsure[part]
-            _compare_roughly(left, rows, right, columns, rate, slack, new_panel(left), *out)
+            _compare(left, rows, right, columns, rate, slack, new_panel(left), found, unsure)
 
         cost = (len(targets) + 100) * (0.1 + 0.012 * targets.mean_entries)
         in_slices(compare, count, cost, padded(1, dtype))
-        if len(doubtful := np.flatnonzero(unsure)):
-            if sparse.issparse(self._X):
-                exact = view(sparse.csr_array(centres))
-            else:
-                exact = view(centres.toarray() if sparse.issparse(centres) else centres)
-            rows = view(self._X)
-            in_slices(
-                lambda part: _compare_exactly(rows, doubtful[part], exact, nearest, distances),
-                len(doubtful),
-                len(targets) * (reading_cost(rows) + reading_cost(exact)),
-            )
-        return nearest, distances
+        if unsure.any():
+            self._settle(np.flatnonzero(unsure), centres, found)
+        return found
+
+    def _settle(self, doubtful: Indices, centres: Matrix, found: Assignment) -> None:
+        if sparse.issparse(self._X):
+            centres = sparse.csr_array(centres)
+        elif sparse.issparse(centres):
+            centres = centres.toarray()
+        left, right = view(self._X), view(centres)
+        cost = centres.shape[0] * (reading_cost(left) + reading_cost(right))
+        in_slices(lambda part: _recheck(left, doubtful[part], right, found), len(doubtful), cost)
 
 
 @compiled
-def _compare_roughly(
+def _compare(
     left: Side,
     rows: Indices,
     right: Side,
@@ -87,40 +97,45 @@ def _compare_roughly(
     rate: float,
     slack: float,
     panel: Panel,
-    nearest: Indices,
-    distances: Floats,
+    found: Assignment,
     unsure: NDArray[np.bool_],
 ) -> None:
     tile, lanes = panel.tile, lane_count(panel.tile)
     for first in range(0, len(rows), lanes):
         pack(left, rows[first : first + lanes], panel)
         best = second = splat(tile, np.inf)
-        winner = splat(tile, 0)
+        winner = runner_up = splat(tile, 0)
         for start in range(0, len(columns), TILE):
             some = columns[start : start + TILE]
             fill_tile(PRODUCTS, panel, right, some)
             for j in range(len(some)):
                 distance = rough_distances(panel, j, right.squares[start + j])
-                loser = if_greater(best, distance, best, distance)
-                second = if_greater(second, loser, loser, second)
+                worse = maximum(best, distance)
+                loser = if_greater(best, distance, winner, start + j)
+                runner_up = if_greater(second, worse, loser, runner_up)
+                second = if_greater(second, worse, worse, second)
                 winner = if_greater(best, distance, start + j, winner)
                 best = if_greater(best, distance, distance, best)
         store(tile, 0, winner)
-        store(tile, lanes, best)
-        store(tile, 2 * lanes, second)
+        store(tile, lanes, runner_up)
+        store(tile, 2 * lanes, maximum(best, 0))
+        store(tile, 3 * lanes, second)
         for lane in range(min(lanes, len(rows) - first)):
-            error = error_bound(rate, panel.squares[lane], abs(tile[1, lane]))
-            nearest[first + lane], distances[first + lane] = tile[0, lane], max(tile[1, lane], 0)
-            unsure[first + lane] = tile[2, lane] * (1 + slack) - tile[1, lane] <= 3 * error
+            row, near, far = rows[first + lane], tile[2, lane], tile[3, lane]
+            found.nearest[row], found.runner_up[row] = tile[0, lane], tile[1, lane]
+            found.distances[0, row], found.distances[1, row] = near, far
+            unsure[row] = far * (1 + slack) - near <= 3 * error_bound(rate, left.squares[row], near)
 
 
 @compiled
-def _compare_exactly(
-    rows: Rows, chosen: Indices, centres: Rows, nearest: Indices, distances: Floats
-) -> None:
+def _recheck(rows: Rows, chosen: Indices, centres: Rows, found: Assignment) -> None:
     for row in chosen:
-        distances[row] = np.inf
+        best = second = (np.inf, 0)
         for centre in range(len(centres.starts) - 1):
             distance = squared_distance(rows, row, centres, centre)
-            if distance < distances[row]:
-                nearest[row], distances[row] = centre, distance
+            if distance < best[0]:
+                best, second = (distance, centre), best
+            elif distance < second[0]:
+                second = distance, centre
+        found.distances[0, row], found.nearest[row] = best
+        found.distances[1, row], found.runner_up[row] = second

@@ -88,7 +88,7 @@ class ClusterCenters(Reducer):
 
         def summarise(code: int) -> Made:
             rows, weights = data.rows[members[code]], data.weights[members[code]]
-            _, clusters = kmeans(data.X, rows, weights, counts[code], randoms[code])
+            clusters = kmeans(data.X, rows, weights, counts[code], randoms[code])
             totals = np.bincount(clusters, weights)
             if not self.weighted:
                 totals /= np.bincount(clusters, data.counts[members[code]])

@@ -71,7 +71,7 @@ class EdgeKMeans(Reducer):
             count = min(200, len(data) // 10, (size or len(data)) // 2)
         if count == 0:
             return Reduction(edges)
-        _, clusters = kmeans(data.X, data.rows, data.weights, min(count, len(data)), random)
+        clusters = kmeans(data.X, data.rows, data.weights, min(count, len(data)), random)
         votes = sparse.csr_array((data.weights, (clusters, data.codes)))
         # A centre weighs as much as one of its rows: its cluster's whole weight did not help.
         weights = np.bincount(clusters, data.weights) / np.bincount(clusters, data.counts)
