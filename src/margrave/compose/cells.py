@@ -5,15 +5,18 @@ from __future__ import annotations
 import math
 
 import numpy as np
+from scipy import sparse
 
-from margrave.kernels.kmeans import find_centres
-from margrave.kernels.nearest import assign, nearest_centres
+from margrave.kernels.kmeans import combine, find_centres, means
+from margrave.kernels.nearest import assign, nearest_centres, rows_at
 from margrave.reduce.distinct import Distinct, groups
 from margrave.runtime.arrays import Indices, Matrix
 from margrave.runtime.job import side_by_side
 
 _MOST_BRANCHES = 128  # so that finding a row's cell takes logarithmic time
 _MOST_LEVELS = 12
+_LOPSIDED = 0.9  # k-means has only peeled off outliers if one part keeps this share
+_HALVING_SAMPLE = 2000
 _SLACK = 2  # a cell may hold this many times its due before it is split again
 
 # The centres that divide a region, and the number of its first part; or the number of its cell.
@@ -34,13 +37,16 @@ def divide(
             count = min(math.isqrt(count), _MOST_BRANCHES)
         # Unweighted: cells share out the solver's work, which weights do not add to.
         centres = find_centres(data.X, rows, None, count, random)
-        return _share_out(data.X, rows, points, centres, overlap)
+        centres, parts = _share_out(data.X, rows, points, centres, overlap)
+        if max(map(len, parts)) > _LOPSIDED * len(points):
+            return _share_out(data.X, rows, points, _halving_centres(data.X, rows, random), 0)
+        return centres, parts
 
     regions: list[Region] = []
     cells: list[Indices] = []
     level = [np.arange(len(data))]
     for limit in [cell_size] + [_SLACK * (1 + overlap) * cell_size] * _MOST_LEVELS + [math.inf]:
-        splits = side_by_side(split, [(points, *random.spawn(1), limit) for points in level])
+        splits = side_by_side(split, [(points, random.spawn(1)[0], limit) for points in level])
         first_part, level = len(regions) + len(level), []
         for centres, parts in splits:
             if len(parts) == 1:
@@ -69,6 +75,18 @@ def locate(regions: list[Region], X: Matrix) -> list[tuple[int, Indices]]:
     return found
 
 
+def _halving_centres(X: Matrix, rows: Indices, random: np.random.Generator) -> Matrix:
+    """Two centres whose border halves the rows, across the line between two random means."""
+    sample = random.choice(rows, min(len(rows), _HALVING_SAMPLE), replace=False)
+    half = len(sample) // 2 + 1  # the rest place the border, as these lean to their own mean
+    ends = means(X, sample[:half], np.ones(half), np.arange(half) % 2)
+    start, end = ends.toarray() if sparse.issparse(ends) else ends
+    line, others = end - start, rows_at(X, sample[half - 1 :])
+    border = (np.median(others @ line) - start @ line) / (line @ line or 1.0)
+    places = border + np.array([-1, 1])
+    return combine(sparse.csr_array(np.column_stack([1 - places, places])), ends)
+
+
 def _share_out(
     X: Matrix, rows: Indices, points: Indices, centres: Matrix, overlap: float
 ) -> tuple[Matrix, list[Indices]]:
@@ -84,4 +102,6 @@ def _share_out(
             part.append(members[places])
         is_used[nearest] = True
     used = np.flatnonzero(is_used)
-    return centres[used], [np.concatenate(parts[number]) for number in used] if len(used) > 1 else [points]
+    return centres[used], [np.concatenate(parts[number]) for number in used] if len(used) > 1 else [
+        points
+    ]

@@ -41,8 +41,9 @@ class LocalSVC(Composite):
         worked out from all rows.
     cell_size : int, default=4000
         About how many distinct rows a cell holds. Larger cells are slower, and nearer to one SVC.
-    overlap : float, default=0.25
-        The share of the rows, those nearest to a border, that also train the cell across it.
+    overlap : float, default=0.3
+        The share of the rows, those nearest to a border, that also train the cell across it; at
+        most 0.5.
     random_state : int or RandomState, default=0
         The seed of the k-means that places the cells.
     n_jobs : int, default=None
@@ -73,7 +74,7 @@ class LocalSVC(Composite):
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **Composite._parameter_constraints,
         "cell_size": [COUNT],
-        "overlap": [Interval(Real, 0, 1, closed="both")],
+        "overlap": [Interval(Real, 0, 0.5, closed="both")],
     }
     _sorts_points = False  # on millions of rows that would take longer than the training
 
@@ -82,7 +83,7 @@ class LocalSVC(Composite):
         estimator: SVC | None = None,
         cell_size: int = 4000,
         *,
-        overlap: float = 0.25,
+        overlap: float = 0.3,
         random_state: Any = 0,
         n_jobs: int | None = None,
         max_time: float | None = None,

@@ -25,7 +25,6 @@ from margrave.reduce import EdgeKMeans, RandomSubset
 from margrave.reduce.base import Reducer
 from margrave.reduce.distinct import Distinct, groups
 from margrave.runtime.arrays import Floats, Indices
-from margrave.runtime.job import time_left
 from margrave.svm import SVC
 
 _NEGLIGIBLE = 0.02  # summed violations per support vector, at which "auto" has its last round
@@ -120,10 +119,9 @@ class ReducedSVC(Composite):
         clock.append(time.perf_counter())
 
         probability = model.probability
-        is_exact = self.refine == "exact" or (self.refine == "auto" and has_probabilities(self))
-        model.probability = probability and not is_exact
-        tol = model.tol if self.refine == 0 else max(model.tol, refinement.ROUGH_TOL)
-        refinement.retrain(model, rows, tol)
+        ends_on_all = self.refine == "exact" or (self.refine == "auto" and has_probabilities(self))
+        model.probability = probability and not ends_on_all
+        refinement.retrain(model, rows, roughly=self.refine != 0)
         clock.append(time.perf_counter())
 
         sizes, numbers = [len(rows.y)], rows.numbers
@@ -132,16 +130,16 @@ class ReducedSVC(Composite):
             start = _points(data, _real_start(data, rows))
             for rows in refinement.refine(model, start, partial(_scan, data), *limits):
                 sizes, numbers = [*sizes, len(rows.y)], data.rows[rows.numbers]
-        if time_left() <= 0 and model.fit_status_ == 0 and (self.refine != 0):
-            _warn(f"Refinement ran out of time (max_time={model.max_time}). The model is usable.")
-        elif is_exact and time_left() > 0:
+        model.probability = probability
+        if ends_on_all and not refinement.is_out_of_time(model):
             labels, numbers = data.labels, np.arange(data.X.shape[0])
-            model.probability = probability
             whole = Rows(numbers, data.X, labels.classes[labels.codes], labels.weights)
-            refinement.retrain(model, whole, model.tol)
+            refinement.retrain(model, whole)
             sizes.append(len(data))
-        if probability != model.probability:  # out of time, yet probabilities were promised
-            refinement.retrain(model.set_params(probability=probability), rows, tol)
+        elif self.refine != 0 and refinement.is_out_of_time(model):
+            _warn(f"Refinement ran out of time (max_time={model.max_time}). The model is usable.")
+            if ends_on_all and has_probabilities(self):
+                refinement.retrain(model, rows)
         clock.append(time.perf_counter())
 
         self.estimator_, self.support_ = model, numbers[model.support_]
@@ -160,6 +158,7 @@ class ReducedSVC(Composite):
             _warn(f"{type(reducer).__name__} would not end within max_time; using random rows.")
             reducer = RandomSubset(reducer.size, random_state=reducer.random_state)
             X, codes = reducer._resample(data)
+        reducer.n_features_in_ = self.n_features_in_
         self.reducer_, kept = reducer, reducer.sample_indices_
         numbers = np.append(kept, np.full(len(codes) - len(kept), -1))
         return Rows(numbers, X, data.labels.classes[codes], reducer.sample_weight_)

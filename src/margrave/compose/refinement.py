@@ -5,6 +5,7 @@ The loop holds only the rows that it trains on. The others are behind a `Scan`, 
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -16,7 +17,8 @@ from margrave.runtime.arrays import Floats, Indices, Matrix
 from margrave.runtime.job import report, time_left
 from margrave.svm import SVC
 
-ROUGH_TOL = 0.1  # good enough for a model whose only use is to find violators
+_ROUGH_TOL = 0.1  # good enough for a model whose only use is to find violators
+_UNSETTLED_GAP = 1.0  # a round cut short this far from its optimum is worse than the one before
 _BAND = 0.1  # rows this near the margin join too, as the next model may move it past them
 _BATCH_VALUES = 2**22
 
@@ -41,28 +43,39 @@ def refine(model: SVC, rows: Rows, scan: Scan, rounds: float, negligible: float)
     It ends after `rounds`, or when the violations by the rows left out sum to at most `negligible`
     per support vector. Where that is zero, the result is the optimum over all rows.
     """
-    tol, is_tight, done = model.tol, False, 0
-    while done < rounds and time_left() > 0:
+    is_tight, done = False, 0
+    while done < rounds and not is_out_of_time(model):
         report("scanning", round=done + 1, rows=len(rows.numbers))
         found, shortfalls = scan(model, rows.numbers)
-        violations = shortfalls[shortfalls > tol].sum()
+        violations = shortfalls[shortfalls > model.tol].sum()
         if is_tight and violations == 0:
             return
         rows = Rows(*(stack([ours, theirs]) for ours, theirs in zip(rows, found, strict=True)))
+        # The first model may rest on made-up rows, so its scan cannot vouch for the next.
         is_settled = done > 0 and violations <= negligible * len(model.support_)
         done += 1
         is_tight = is_settled or done == rounds
-        retrain(model, rows, tol if is_tight else max(tol, ROUGH_TOL))
+        before = vars(model).copy()
+        retrain(model, rows, roughly=not is_tight)
+        if is_out_of_time(model) and model.kkt_gap_ > _UNSETTLED_GAP:
+            model.__dict__ = before | {"fit_status_": 1}
+            return
         yield rows
         if is_settled and negligible:
             return
 
 
-def retrain(model: SVC, rows: Rows, tol: float) -> None:
-    """Fit to `tol`, starting from the model's last solution if it has one."""
+def retrain(model: SVC, rows: Rows, roughly: bool = False) -> None:
+    """Fit, starting from the model's last solution if it has one."""
     before = {"tol": model.tol, "warm_start": model.warm_start}
+    tol = max(model.tol, _ROUGH_TOL) if roughly else model.tol
     model.set_params(tol=tol, warm_start=True).fit(rows.X, rows.y, rows.weights)
     model.set_params(**before)
+
+
+def is_out_of_time(model: SVC) -> bool:
+    """The solver stops a little before the deadline, so a fit cut short counts too."""
+    return time_left() <= 0 or (time_left() < math.inf and model.fit_status_ != 0)
 
 
 def is_wanted(shortfalls: Floats) -> NDArray[np.bool_]:

@@ -242,7 +242,7 @@ def _scan(cloud: _Cloud, goal: _Goal, queries: Indices, walk: _Walk, columns: In
                 lane = base + lowest_bit(bits)
                 bits &= bits - np.uint64(1)
                 offers += 1
-                row, distance = queries[lane], np.float64(walk.gaps[scratch, lane])
+                row, distance = queries[lane], float(walk.gaps[scratch, lane])
                 error = walk.reach[lane] - walk.radius[lane]
                 if cloud.error_rate and not distance + error < goal.floor:
                     distance = squared_distance(cloud.exact, row, cloud.exact, column)

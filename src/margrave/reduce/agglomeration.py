@@ -1,8 +1,8 @@
 """CURE's merging (Guha, Rastogi & Shim 1998): the closest two clusters join, again and again.
 
-A cluster is named after its first member. Each remembers the nearest cluster that it saw, and looks
-again only when that pair comes up and the other has changed. The later of any two clusters to look
-has seen the earlier, so no closest pair is missed.
+A cluster is named after its first member. Each remembers the nearest of the clusters older than
+itself, and looks again only when that pair comes up and the other has changed. So a large cluster
+that grows, and is everyone's nearest, does not send everyone looking after each merge.
 """
 
 from __future__ import annotations
@@ -42,8 +42,7 @@ class _Clusters(NamedTuple):
 class _Queue(NamedTuple):
     distances: Floats  # squared, to the partner; negative before the first look
     partners: Indices
-    versions: Indices  # rises when the cluster changes
-    seen: Indices  # the partner's version at the time
+    births: Indices  # a merged cluster is born anew; so, in a sense, is one that is gone
     winners: Indices  # a tournament tree, with the closest pair's cluster at 1
 
 
@@ -77,9 +76,8 @@ def agglomerate(
         np.full(size, -1),
     )
     clusters.columns[names] = np.arange(len(names))
-    unlooked = np.where(clusters.columns < 0, np.inf, -1.0)
-    versions, winners = np.zeros(size, np.intp), np.tile(np.arange(size), 2)
-    queue = _Queue(unlooked, np.arange(size), versions, versions - 1, winners)
+    unlooked, every = np.where(clusters.columns < 0, np.inf, -1.0), np.arange(size)
+    queue = _Queue(unlooked, every.copy(), every - size, np.tile(every, 2))
     scratch, mean = np.empty(size), np.zeros((1, points.shape[1]))
     _begin(clusters, queue, names[start], weights, scratch, mean)
 
@@ -90,7 +88,7 @@ def agglomerate(
         living = _merge(clusters, queue, living, count, scratch, mean)
     names = np.sort(clusters.names[:living])
     scattered = clusters.scattered[names]
-    return Merged(_numbers(clusters.following, names), scattered[scattered >= 0])
+    return Merged(_numbers(clusters.following, names), np.sort(scattered[scattered >= 0]))
 
 
 @compiled
@@ -123,15 +121,14 @@ def _merge(
     while living > count and work < _WORK_PER_CALL:
         name = queue.winners[1]
         partner = queue.partners[name]
-        if queue.seen[name] == queue.versions[partner]:
+        if queue.births[partner] < queue.births[name]:
             name, gone = min(name, partner), max(name, partner)
             living -= 1
             _absorb(clusters, name, gone, living)
             work += _represent(clusters, name, scratch, mean) * mean.size
-            queue.versions[name] += 1
-            queue.versions[gone] += 1
+            queue.births[name] = queue.births[gone] = len(scratch) - living
             _enter(queue, gone, gone, np.inf)
-        partner, distance, compared = _nearest(clusters, name, scratch[:living])
+        partner, distance, compared = _nearest(clusters, queue.births, name, scratch[:living])
         _enter(queue, name, partner, distance)
         work += (living + compared) * (mean.size + 4)
     return living
@@ -195,8 +192,10 @@ def _represent(clusters: _Clusters, name: int, gaps: Floats, mean: Floats) -> in
 
 
 @inlined
-def _nearest(clusters: _Clusters, name: int, apart: Floats) -> tuple[int, float, int]:
-    """The nearest cluster and its distance. Most are ruled out by their means and radii."""
+def _nearest(
+    clusters: _Clusters, births: Indices, name: int, apart: Floats
+) -> tuple[int, float, int]:
+    """The nearest older cluster and its distance. Most are ruled out by their means and radii."""
     own, radii = clusters.columns[name], clusters.radii
     for column in range(len(apart)):
         apart[column] = 0
@@ -205,11 +204,13 @@ def _nearest(clusters: _Clusters, name: int, apart: Floats) -> tuple[int, float,
         centre = means[own]
         for column in range(len(apart)):
             apart[column] += (means[column] - centre) ** 2
-    apart[own] = np.inf
-    likeliest, least = own, np.inf
+    likeliest, least, birth = own, np.inf, births[name]
     for column in range(len(apart)):
+        apart[column] += 0.0 if births[np.uintp(clusters.names[column])] < birth else np.inf
         if apart[column] < least:
             likeliest, least = column, apart[column]
+    if likeliest == own:
+        return name, np.inf, 0
     partner = clusters.names[likeliest]
     best, compared = _linkage(clusters, name, partner)
     reach = math.sqrt(best) + radii[own]
@@ -254,7 +255,6 @@ def _distance(left: Floats, i: int, right: Floats, j: int) -> float:
 @inlined
 def _enter(queue: _Queue, name: int, partner: int, distance: float) -> None:
     queue.distances[name], queue.partners[name] = distance, partner
-    queue.seen[name] = queue.versions[partner]
     node = (name + len(queue.partners)) // 2
     while node:
         _play(queue, node)

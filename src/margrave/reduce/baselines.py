@@ -11,6 +11,7 @@ from margrave.kernels.kmeans import kmeans, means
 from margrave.reduce.base import COUNT, NO_ROWS, Made, Reducer, Reduction, apportion, stack
 from margrave.reduce.distinct import Distinct, groups
 from margrave.reduce.docstrings import documented
+from margrave.runtime.arrays import Floats
 from margrave.runtime.job import side_by_side
 
 
@@ -89,7 +90,7 @@ class ClusterCenters(Reducer):
         def summarise(code: int) -> Made:
             rows, weights = data.rows[members[code]], data.weights[members[code]]
             clusters = kmeans(data.X, rows, weights, counts[code], randoms[code])
-            totals = np.bincount(clusters, weights)
+            totals: Floats = np.bincount(clusters, weights)
             if not self.weighted:
                 totals /= np.bincount(clusters, data.counts[members[code]])
             return Made(means(data.X, rows, weights, clusters), np.full(len(totals), code), totals)

@@ -25,7 +25,8 @@ from margrave.runtime.blas import serial_blas
 from margrave.runtime.job import side_by_side
 
 _AMOUNT = Interval(Real, 0, None, closed="left")
-_PART = 1000  # rows of one class, by default
+_PART_ROWS = 256, 1000  # by default, between these
+_PART_VALUES = 2**16  # as a merge reads the whole part
 _MOST_COORDINATES = 2**26  # of one class's sample: 512 MB a copy
 
 
@@ -45,7 +46,8 @@ class CURE(Reducer):
         The number s of distinct rows to cluster. By default 6,000 or 1.5 times `size`, and at least
         3K.
     n_partitions : int, default=None
-        The number p of parts. By default a part has at most 1,000 rows of a class.
+        The number p of parts. By default a part has at most 1,000 rows of a class, or as few as
+        256 if the rows are wide.
     partial_factor : float, default=3
         The factor q: each part is merged down to 1/q as many clusters as it has rows.
     n_representatives : int, default=10
@@ -118,9 +120,16 @@ class CURE(Reducer):
             if len(pair) != 2 or not all(isinstance(x, Real) and x in _AMOUNT for x in pair):
                 raise ValueError(f"{name} must be two numbers of zero or more; got {pair!r}.")
         shares = np.bincount(data.codes, data.weights)
-        wanted = self.sample_size or max(3 * size // 2 if size else 6000, 3 * (self.n_clusters or 0))
+        wanted = self.sample_size or max(
+            3 * size // 2 if size else 6000, 3 * (self.n_clusters or 0)
+        )
         sizes = apportion(wanted, shares, np.bincount(data.codes))
-        counts = apportion(self.n_clusters or sizes.sum() // 3, shares, sizes)
+        counts = apportion(self.n_clusters, shares, sizes) if self.n_clusters else (sizes + 2) // 3
+        if (most := int(sizes.max())) * min(most, data.X.shape[1]) > _MOST_COORDINATES:
+            raise ValueError(
+                f"CURE cannot hold a class of {most:,} sampled rows with {data.X.shape[1]:,} "
+                "features. Lower sample_size, size or n_clusters."
+            )
         samples = [
             random.choice(members, sizes[code], replace=False)
             for code, members in enumerate(groups(data.codes))
@@ -147,28 +156,29 @@ class CURE(Reducer):
         self, X: Matrix, rows: Indices, weights: Floats, copies: Floats, count: int
     ) -> tuple[Indices, Merged]:
         """Which of one class's sampled rows are not outliers, and their clusters."""
-        points, weights = _coordinates(X, rows), weights / 2 ** math.frexp(weights.max())[1]
-
-        def merge(members: Indices, start: Indices, count: float) -> Merged:
-            settings = math.ceil(count), self.n_representatives, self.shrink
-            return agglomerate(points[members], weights[members], start, *settings)
+        weights = weights / 2 ** math.frexp(weights.max())[1]  # lest weighted sums overflow
+        settings = self.n_representatives, self.shrink
 
         def weed_and_merge(
-            members: Indices, start: Indices, count: float, stage: float, smallest: int
+            members: Indices, start: Indices, count: int, stage: float, smallest: int
         ) -> tuple[Indices, Merged]:
+            points = _coordinates(X, rows[members])
             if self.remove_outliers:
-                start = merge(members, start, max(stage, count)).clusters
+                pause = max(math.ceil(stage), count)
+                start = agglomerate(points, weights[members], start, pause, *settings).clusters
                 is_large = _is_large(start, copies[members], smallest)
-                members, start = members[is_large], start[is_large]
-            return members, merge(members, start, count)
+                points, members, start = points[is_large], members[is_large], start[is_large]
+            return members, agglomerate(points, weights[members], start, count, *settings)
 
         def cluster_part(members: Indices) -> tuple[Indices, Indices]:
-            left = max(1 / self.partial_factor, count / len(rows)) * len(members)
+            share = max(1 / self.partial_factor, count / len(rows))
+            left = max(round(share * (members[-1] + 1)) - round(share * members[0]), 1)
             stage = self.outlier_stages[0] * len(members)
             members, merged = weed_and_merge(members, members, left, stage, self.outlier_sizes[0])
             return members, members[0] + merged.clusters
 
-        partitions = min(self.n_partitions or math.ceil(len(rows) / _PART), len(rows))
+        part_rows = np.clip(_PART_VALUES // X.shape[1], *_PART_ROWS)
+        partitions = min(self.n_partitions or math.ceil(len(rows) / part_rows), len(rows))
         parts = side_by_side(cluster_part, np.array_split(np.arange(len(rows)), partitions))
         members, start = map(np.concatenate, zip(*parts, strict=True))
         stage = self.outlier_stages[1] * count
@@ -196,11 +206,6 @@ def _coordinates(X: Matrix, rows: Indices) -> Floats:
     rough_precision(points, 0)  # refuses values too small to square
     centred = points.matrix()
     used = np.unique(centred.indices) if sparse.issparse(centred) else centred.any(0).nonzero()[0]
-    if len(rows) * min(len(rows), len(used)) > _MOST_COORDINATES:
-        raise ValueError(
-            f"CURE cannot hold a class of {len(rows):,} sampled rows with {len(used):,} features. "
-            "Lower sample_size, size or n_clusters."
-        )
     if len(used) <= max(len(rows), 64):
         some = X[rows][:, used]
         return some.toarray() if sparse.issparse(some) else some

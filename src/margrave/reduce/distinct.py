@@ -47,7 +47,10 @@ class Distinct:
     @cached_property
     def point_of_row(self) -> Indices:
         """Each row's point, or -1 for a row of no weight."""
-        points, sizes = np.full(self.X.shape[0], -1), np.diff(self._starts, append=len(self._copies))
+        points, sizes = (
+            np.full(self.X.shape[0], -1),
+            np.diff(self._starts, append=len(self._copies)),
+        )
         points[self.rows] = np.arange(len(self))
         points[self._copies] = np.repeat(points[self._firsts], sizes)
         return points
