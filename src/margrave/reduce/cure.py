@@ -170,19 +170,20 @@ class CURE(Reducer):
                 points, members, start = points[is_large], members[is_large], start[is_large]
             return members, agglomerate(points, weights[members], start, count, *settings)
 
-        def cluster_part(members: Indices) -> tuple[Indices, Indices]:
+        def cluster_part(members: Indices) -> tuple[Indices, Merged]:
             share = max(1 / self.partial_factor, count / len(rows))
             left = max(round(share * (members[-1] + 1)) - round(share * members[0]), 1)
             stage = self.outlier_stages[0] * len(members)
-            members, merged = weed_and_merge(members, members, left, stage, self.outlier_sizes[0])
-            return members, members[0] + merged.clusters
+            return weed_and_merge(members, members, left, stage, self.outlier_sizes[0])
 
         part_rows = np.clip(_PART_VALUES // X.shape[1], *_PART_ROWS)
         partitions = min(self.n_partitions or math.ceil(len(rows) / part_rows), len(rows))
         parts = side_by_side(cluster_part, np.array_split(np.arange(len(rows)), partitions))
-        members, start = map(np.concatenate, zip(*parts, strict=True))
+        members, pooled = _pool(parts)
+        if pooled.clusters.max() < count and not self.remove_outliers:
+            return members, pooled
         stage = self.outlier_stages[1] * count
-        return weed_and_merge(members, start, count, stage, self.outlier_sizes[1])
+        return weed_and_merge(members, pooled.clusters, count, stage, self.outlier_sizes[1])
 
     def _shrunken(self, X: Matrix, weights: Floats, merged: Merged) -> tuple[Matrix, Indices]:
         """The representatives in the original features, and their clusters."""
@@ -193,6 +194,17 @@ class CURE(Reducer):
         ends = stack([X[chosen], means(X, np.arange(len(clusters)), weights, clusters)[owners]])
         mix = sparse.hstack([(1 - self.shrink) * every, self.shrink * every], "csr")
         return combine(mix, ends), owners
+
+
+def _pool(parts: list[tuple[Indices, Merged]]) -> tuple[Indices, Merged]:
+    """The parts as one, with their clusters and representatives numbered through."""
+    clusters, representatives, named, placed = [], [], 0, 0
+    for members, merged in parts:
+        clusters.append(named + merged.clusters)
+        representatives.append(placed + merged.representatives)
+        named, placed = clusters[-1].max() + 1, placed + len(members)
+    members = np.concatenate([members for members, _ in parts])
+    return members, Merged(np.concatenate(clusters), np.concatenate(representatives))
 
 
 def _is_large(clusters: Indices, copies: Floats, smallest: int) -> NDArray[np.bool_]:
