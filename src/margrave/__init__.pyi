@@ -1,3 +1,4 @@
+from . import plot as plot
 from . import reduce as reduce
 from .compose import LocalSVC as LocalSVC
 from .compose import ReducedSVC as ReducedSVC

@@ -1,0 +1,55 @@
+"""What the pictures share: axes, colours that survive grey print, and users' words kept as text."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# Okabe & Ito's colours for the colour-blind, ordered so that neighbours differ in lightness too.
+COLOURS = "#0072B2", "#E69F00", "#009E73", "#F0C800", "#000000", "#56B4E9", "#D55E00", "#CC79A7"
+MARKERS = "o^svDPX<>*pd+x12H"
+LINES = "-", "--", "-.", ":"
+
+_LONGEST = 40  # characters in a label
+
+
+class Display:
+    """A picture that `plot` draws, on the axes given or on new ones.
+
+    Attributes
+    ----------
+    ax_ : Axes
+    figure_ : Figure
+    """
+
+    def _begin(self, ax: Axes | None) -> Axes:
+        if ax is None:
+            require_matplotlib()
+            from matplotlib import pyplot
+
+            _, ax = pyplot.subplots(layout="constrained")
+        self.ax_: Axes = ax
+        self.figure_: Any = ax.figure
+        return ax
+
+
+def require_matplotlib() -> None:
+    try:
+        import matplotlib  # noqa: F401
+    except ImportError as error:
+        raise ImportError("pictures need matplotlib: pip install 'margrave[plot]'") from error
+
+
+def series(number: int) -> dict[str, Any]:
+    """A colour and a marker, either of which tells one series from the next."""
+    return {"color": COLOURS[number % len(COLOURS)], "marker": MARKERS[number % len(MARKERS)]}
+
+
+def plain(label: object) -> str:
+    """A label on one short line, in which matplotlib finds no formula."""
+    text = "".join(letter if letter.isprintable() else " " for letter in str(label))
+    if len(text) > _LONGEST:
+        text = text[: _LONGEST - 11] + "…" + text[-10:]
+    return text.replace("$", r"\$")
