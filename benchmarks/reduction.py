@@ -77,8 +77,10 @@ def unrefined(data, params):
 
 
 def libsvm(data, params):
-    """LIBSVM on all rows, in the sparse layout that it uses itself."""
-    seconds, _ = timed(svm.SVC(cache_size=2000, **params).fit, sparse.csr_matrix(data[0]), data[1])
+    """LIBSVM on all rows, which are sparse if they are mostly zero."""
+    X, y = data[:2]
+    X = sparse.csr_matrix(X) if np.count_nonzero(X) < X.size / 5 else X
+    seconds, _ = timed(svm.SVC(cache_size=2000, **params).fit, X, y)
     print(f"LIBSVM {seconds:.1f} s")
 
 
