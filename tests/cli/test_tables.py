@@ -142,6 +142,13 @@ def test_a_table_without_a_header_is_taken_in_the_training_order(run, people):
     assert (decisions(run, "bare") == decisions(run, "people.csv")).all()
 
 
+def test_a_first_row_of_words_is_not_lost_as_a_header(run, refusal):
+    Path("data").write_text("low,big,buy\nhigh,small,sell\nlow,small,buy\nhigh,big,sell\n")
+    assert "could be names or data" in refusal("train data --target 3 -o model")
+    run("train data --target 3 -o model --no-header")
+    assert run("predict model data").stdout.split() == ["buy", "sell", "buy", "sell"]
+
+
 def test_every_row_gets_a_prediction_and_its_chosen_columns(run, people):
     run(TRAIN, "--probability")
     Path("new").write_text(

@@ -24,7 +24,10 @@ def watched() -> bool:
 
 def emit(text: str) -> None:
     """Write data to standard output: UTF-8 whatever the locale, with nothing filtered out."""
-    click.echo(text.encode(), nl=False)
+    data = memoryview(text.encode())
+    while data:  # under `python -u`, a write to a full disk just comes up short
+        data = data[sys.stdout.buffer.write(data) :]
+    sys.stdout.buffer.flush()
 
 
 def csv_cell(word: str) -> str:

@@ -134,6 +134,8 @@ class NewRows:
                 "give it LIBSVM text or NPZ"
             )
         reading = reading._replace(missing=reading.missing + preparation.missing)
+        if reading.header is None and not preparation.has_header and not reading.names:
+            reading = reading._replace(header=False)
         wanted = [feature.name for feature in preparation.features]
         with read_table(stream, format, reading, wanted) as (source, batches):
             if not source.has_header:

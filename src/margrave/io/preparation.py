@@ -74,6 +74,10 @@ class TablePreparation:
     def width(self) -> int:
         return sum(feature.width for feature in self.features)
 
+    @property
+    def has_header(self) -> bool:
+        return any(name != f"column{n}" for n, name in enumerate(self.columns, 1))
+
     def transform(self, table: Any) -> Rows:
         from margrave.io.cells import Cells
 

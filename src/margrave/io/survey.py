@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import sparse
 
+from margrave.estimator.inputs import MAX_FEATURES
 from margrave.io.preparation import CategoryColumn, NumberColumn, Rows, Scaling
 from margrave.io.words import listed, loose
 
@@ -49,6 +50,8 @@ def survey_columns(
 
 def survey_array(X: Rows, weights: np.ndarray | None) -> Scaling:
     """Standardise dense data. Mostly-zero data keeps its zeros, and is brought within ±1."""
+    if X.shape[1] > MAX_FEATURES:
+        raise ValueError(f"X has {X.shape[1]:,} features; the limit is {MAX_FEATURES:,}.")
     if sparse.issparse(X) and 2 * X.size < X.shape[0] * X.shape[1]:
         largest = abs(X).max(axis=0).toarray().ravel()
         return Scaling(None, np.where(largest > 0, largest, 1.0))

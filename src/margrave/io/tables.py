@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import io
 import itertools
+import math
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -14,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from margrave.io import spellings
 from margrave.io.cells import Cells, Source
 from margrave.io.formats import seekable
 from margrave.io.options import Format, Reading
@@ -49,6 +51,21 @@ def gather(source: Source, batches: Iterator[Cells]) -> Cells:
     """All the rows at once."""
     table = pa.concat_tables([cells.table for cells in batches])
     return Cells(table, source, np.arange(1, len(table) + 1))
+
+
+def check_header(cells: Cells) -> None:
+    """In a table of words the sniffer always sees a header, which would cost a row of data."""
+    names, columns = cells.source.columns, cells.table.columns
+    like_data = sum(
+        math.isfinite(spellings.number(name, "."))
+        or pc.any(pc.equal(pc.ascii_trim_whitespace(column), name)).as_py()
+        for name, column in zip(names, columns, strict=True)
+    )
+    if cells.source.has_header and 2 * like_data > len(names):
+        raise ValueError(
+            f"the first row of {cells.source.name} could be names or data: "
+            "give --header or --no-header"
+        )
 
 
 def _cells(source: Source, tables: Iterator[pa.Table], is_text: bool) -> Iterator[Cells]:

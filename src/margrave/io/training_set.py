@@ -179,19 +179,21 @@ def _usable_rows(
     stream: io.BufferedReader, format: Format, reading: Reading, roles: Roles
 ) -> tuple[Cells, Roles, np.ndarray | None]:
     """The rows that have a target and a weight, the roles in the table's words, and the weights."""
-    from margrave.io.tables import gather, read_table
+    from margrave.io.tables import check_header, gather, read_table
 
     named = filter(None, [roles.target, roles.weight, *roles.ignore, *roles.categorical])
     wanted = [name for name in named if not name.isdecimal()]
     with read_table(stream, format, reading, wanted) as (source, batches):
-        target = _target_name(source.columns, format, roles)
-        roles = roles._replace(
-            target=target and source.resolve(target),
-            weight=roles.weight and source.resolve(roles.weight),
-            ignore=tuple(map(source.resolve, roles.ignore)),
-            categorical=tuple(map(source.resolve, roles.categorical)),
-        )
         cells = gather(source, batches)
+    if format == "csv" and not (wanted or reading.names) and reading.header is None:
+        check_header(cells)
+    target = _target_name(source.columns, format, roles)
+    roles = roles._replace(
+        target=target and source.resolve(target),
+        weight=roles.weight and source.resolve(roles.weight),
+        ignore=tuple(map(source.resolve, roles.ignore)),
+        categorical=tuple(map(source.resolve, roles.categorical)),
+    )
     if roles.target and roles.task != "one-class":
         cells = _keep(cells, targets.has_target(cells, roles.target), f"no {roles.target!r}")
     if not roles.weight:
