@@ -10,6 +10,7 @@ from pathlib import Path
 import arff
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from shared_data import shared_file
 from sklearn import svm
@@ -129,7 +130,13 @@ def test_parquet_and_data_frames_give_the_same_predictions(run, people):
     expected, model = decisions(run, "people.csv"), margrave.load("model")
     people.to_parquet("people.parquet")
     assert (decisions(run, "people.parquet") == expected).all()
-    for frame in people, pd.read_csv("people.csv").drop(columns="label"):  # which loses the NAs
+    views = pa.array(people["country"].tolist(), pa.string_view()).dictionary_encode()
+    as_in_polars = pa.table(people).set_column(3, "country", views)
+    for frame in (
+        people,
+        as_in_polars,
+        pd.read_csv("people.csv").drop(columns="label"),
+    ):  # which loses the NAs
         assert (model.decision_function(frame) == expected).all()
         assert list(model.predict(frame)) == run("predict model people.csv").stdout.split()
     run("train people.parquet --target label -o model")

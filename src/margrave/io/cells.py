@@ -98,6 +98,8 @@ class Cells:
     def text(self, name: str) -> pa.ChunkedArray:
         column = self.column(name)
         try:
+            if self.is_nominal(name):  # Arrow cannot decode Polars's categories directly
+                column = column.cast(pa.dictionary(pa.int32(), pa.string()))
             return column.cast(pa.string())
         except pa.ArrowException:
             raise ValueError(
