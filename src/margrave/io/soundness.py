@@ -62,6 +62,7 @@ def _check_nested(value: Any) -> None:
         elif hasattr(value, "refine"):
             _check_parts(value, [value.estimator_])
             _require(all(isinstance(rows, Integral) for rows in value.n_rows_), "bad row counts")
+            _require(value.support_.shape == value.estimator_.support_.shape, "bad support rows")
         elif hasattr(value, "cell_size"):
             _check_cells(value)
 
