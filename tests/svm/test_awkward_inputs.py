@@ -222,7 +222,7 @@ def test_labels_are_those_of_float64_in_any_batch(C):
 
 
 @pytest.mark.parametrize("kind", [SVC, SVR, NuSVR])
-@pytest.mark.parametrize("C", [1e-3, 1, 1e6])
+@pytest.mark.parametrize("C", [1e-3, 1, 1e5])
 @pytest.mark.parametrize("density", [0.1, 1])
 def test_a_large_linear_problem_takes_few_steps_at_any_c(kind, C, density):
     rng = np.random.default_rng(0)

@@ -14,6 +14,8 @@ from margrave.estimator.base import Estimator, derived
 from margrave.estimator.gamma import KERNEL_CONSTRAINTS, resolve_kernel
 from margrave.estimator.inputs import check_features
 from margrave.kernels import Basis, Called, Kernel, Operator, Precomputed
+from margrave.kernels.points import Points
+from margrave.kernels.pruned import Pruned, spatial_order
 from margrave.kernels.supplied import length, take
 from margrave.runtime.arrays import Floats, Indices
 from margrave.solver import Problems, Settings, Solution, Status, solve
@@ -141,7 +143,11 @@ class KernelMachine(Estimator):
         centred = kernel.name == "linear" and self._sums_to_zero
         basis = Basis(kernel, X, data.rows, centred=centred)
         origin = basis.points.frame.origin.point if centred else None
-        return data, Gram(basis.gram(), np.arange(len(data.rows)), kernel, origin)
+        operator = gram = basis.gram()
+        if (order := spatial_order(gram)) is not None:
+            data.reorder(order)
+            operator = Pruned(kernel, Points(X, basis.points.frame, data.rows))
+        return data, Gram(operator, np.arange(len(data.rows)), kernel, origin)
 
     def _solve(self, gram: Gram, problems: Problems, guess: Floats | Solution | None) -> Solution:
         max_steps = np.inf if self.max_iter == -1 else self.max_iter

@@ -86,7 +86,7 @@ class OneAgainstOne(ClassifierMixin, KernelMachine, ABC):
         )
         sigmoids = np.empty((0, 2))
         if self._calibrates():
-            sigmoids = self._calibrate(gram, batch, solution, data.copy_counts(batch.points))
+            sigmoids = self._calibrate(gram, batch, solution, data.copy_counts[batch.points])
         coef *= batch.spread(scales)[sources]
         outcome = Outcome(rows, coef, intercepts, solution.gaps, solution.steps, solution.status)
         return batch.matrix_row[sources], sigmoids, *outcome

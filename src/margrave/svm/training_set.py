@@ -23,14 +23,19 @@ class TrainingSet:
         else:
             copies, starts = group_duplicates(X, chosen, labels[chosen].astype(float))
         self._X, self._copies, self._copy_weights = X, copies, weights[copies]
-        self._starts = np.append(starts, len(copies))
+        self._starts, self.copy_counts = starts, np.append(starts[1:], len(copies)) - starts
         self.rows = copies[starts]  # the caller's row that stands for each point
         self.labels = labels[self.rows]
         self.weights = np.add.reduceat(self._copy_weights, starts)
         self.row_count = len(weights)
 
-    def copy_counts(self, points: Indices) -> Indices:
-        return self._starts[points + 1] - self._starts[points]
+    def reorder(self, order: Indices) -> None:
+        self.rows, self.labels, self.weights = (
+            self.rows[order],
+            self.labels[order],
+            self.weights[order],
+        )
+        self._starts, self.copy_counts = self._starts[order], self.copy_counts[order]
 
     def unmerge(
         self, points: Indices, coef: Floats, bound: Floats
@@ -42,7 +47,7 @@ class TrainingSet:
         used = np.flatnonzero(coef)
         if len(self.rows) == len(self._copies):
             return self.rows[points[used]], coef[used], used
-        counts = self.copy_counts(points[used])
+        counts = self.copy_counts[points[used]]
         places, sources = ranges(self._starts[points[used]], counts), np.repeat(used, counts)
         room = (bound[used] / self.weights[points[used]]).repeat(counts) * self._copy_weights[
             places

@@ -1,0 +1,159 @@
+"""The RBF kernel of a large set with itself, skipping pairs too far apart to matter."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from margrave.kernels import kdtree, tiles
+from margrave.kernels.computed import Computed
+from margrave.kernels.kernel import Kernel
+from margrave.kernels.operator import ROUNDOFF
+from margrave.kernels.points import Points
+from margrave.kernels.rows import Rows, spread_sample
+from margrave.runtime.arrays import Floats, Indices, Precision
+from margrave.runtime.jit import compiled
+from margrave.runtime.job import in_slices
+from margrave.runtime.simd import lane_count, padded
+
+_LEAST_POINTS, _MOST_FEATURES = 10_000, 256
+_MOST_CELLS = 1024
+
+
+def spatial_order(gram: Computed) -> Indices | None:
+    """An order of the points for `Pruned`; None if a sample shows too little to skip."""
+    points = gram.left
+    if not gram.is_local or len(points) < _LEAST_POINTS or points.rows.width > _MOST_FEATURES:
+        return None
+    sample = spread_sample(np.arange(len(points)))
+    if np.mean(gram.block(sample, sample) < ROUNDOFF[np.float32]) < 0.5:
+        return None
+    return kdtree.build(points.rows)[1]
+
+
+class Cells(NamedTuple):
+    """Runs of 2^shift consecutive points."""
+
+    shift: int
+    gaps: Floats  # squared distances between their bounding boxes
+
+
+class Pruned(Computed):
+    """What `apply` leaves out sums, at the very worst, to a few times its rounding error."""
+
+    def __init__(self, kernel: Kernel, points: Points) -> None:
+        super().__init__(kernel, points, points)
+        shift = max(6, (len(points) // _MOST_CELLS).bit_length())
+        count = ((len(points) - 1) >> shift) + 1
+        lows = np.full((points.rows.width, count), np.inf)
+        highs, self._cells = -lows, Cells(shift, np.zeros((count, count)))
+        _bound(points.rows, shift, lows, highs, np.zeros(points.rows.width))
+        _measure_gaps(lows, highs, self._cells.gaps)
+
+    def apply(
+        self, rows: Indices, columns: Indices, coef: Floats, dtype: Precision = np.float64
+    ) -> Floats:
+        negligible = 3 * self.rounding(columns, coef, dtype) / (np.abs(coef).sum() or 1)
+        reach = -2 * math.log2(negligible) / self.formula.scale if 0 < negligible < 1 else math.inf
+        side, coef = self.left.side(dtype), np.array(coef, dtype)
+        sums = np.zeros((1, 1, padded(len(rows), dtype)))
+
+        def add(part: slice) -> None:
+            near = Near(
+                reach,
+                np.empty(len(self._cells.gaps)),
+                np.empty_like(columns),
+                np.empty_like(coef)[None],
+                np.zeros(2, np.intp),
+            )
+            panel = tiles.new_panel(side)
+            _near_sums(
+                self.formula,
+                side,
+                rows[part],
+                columns,
+                coef,
+                self._cells,
+                near,
+                panel,
+                sums,
+                part.start,
+            )
+
+        in_slices(add, len(rows), self._row_cost(columns, dtype) / 2, padded(1, dtype))
+        return sums[0, 0, : len(rows)]
+
+
+class Near(NamedTuple):
+    """The columns within `reach` of one panel: working memory for one thread."""
+
+    reach: float
+    gaps: Floats
+    columns: Indices
+    coef: Floats
+    cuts: Indices
+
+
+@compiled
+def _near_sums(
+    formula: tiles.Formula,
+    side: tiles.Side,
+    rows: Indices,
+    columns: Indices,
+    coef: Floats,
+    cells: Cells,
+    near: Near,
+    panel: tiles.Panel,
+    sums: Floats,
+    offset: int,
+) -> None:
+    for first in range(0, len(rows), lane_count(coef)):
+        some, latest = rows[first : first + lane_count(coef)], -1
+        for other in range(len(near.gaps)):
+            near.gaps[other] = np.inf
+        for row in some:
+            if row >> cells.shift != latest:
+                latest = row >> cells.shift
+                for other in range(len(near.gaps)):
+                    near.gaps[other] = min(near.gaps[other], cells.gaps[latest, other])
+        count = np.uintp(0)
+        for j in range(len(columns)):
+            near.columns[count], near.coef[0, count] = columns[j], coef[j]
+            count += np.uintp(near.gaps[np.uintp(columns[j] >> cells.shift)] < near.reach)
+        near.cuts[1] = count
+        if count:
+            tiles.weighted_sums(
+                formula,
+                side,
+                some,
+                side,
+                near.columns,
+                near.coef,
+                near.cuts,
+                panel,
+                sums,
+                offset + first,
+            )
+
+
+@compiled
+def _bound(rows: Rows, shift: int, lows: Floats, highs: Floats, point: Floats) -> None:
+    for row in range(len(rows.starts) - 1):
+        start, cell = rows.starts[row], row >> shift
+        for entry in range(start, rows.starts[row + 1]):
+            point[entry - start if rows.dense else rows.features[entry]] = rows.values[entry]
+        for feature in range(rows.width):
+            lows[feature, cell] = min(lows[feature, cell], point[feature])
+            highs[feature, cell] = max(highs[feature, cell], point[feature])
+            point[feature] = 0
+
+
+@compiled
+def _measure_gaps(lows: Floats, highs: Floats, gaps: Floats) -> None:
+    for a in range(len(gaps)):
+        for feature in range(len(lows)):
+            low, high = lows[feature, a], highs[feature, a]
+            for b in range(len(gaps)):
+                gaps[a, b] += max(lows[feature, b] - high, low - highs[feature, b], 0.0) ** 2
