@@ -75,9 +75,10 @@ class Computed(Operator):
             return math.inf
         return ROUNDOFF[dtype] * row_scale * size
 
-    def nearness(self, rows: Indices, column: int) -> Floats:
+    def nearest(self, rows: Indices, column: int, count: int) -> Indices:
         point = self.right.combine(np.array([column]), np.ones(1))
-        return self.left.project(rows, point) - self.left.squares[rows] / 2
+        distances = self.left.squares[rows] - 2 * self.left.project(rows, point)
+        return np.argpartition(distances, count - 1)[:count]
 
     def _row_cost(self, columns: Indices, dtype: Precision) -> float:
         return (len(columns) + _PACKING) * self.cost * (1 if dtype is np.float32 else 2.5)

@@ -56,6 +56,6 @@ class Operator(ABC):
         padding = np.zeros(padded(len(rows), dtype) - len(rows), np.intp)
         return self.block(np.concatenate([rows, rows[padding]]), rows, dtype).T
 
-    def nearness(self, rows: Indices, column: int) -> Floats:
-        """For a local kernel, a score that is higher the closer a row is to the column's point."""
-        return self.block(rows, np.array([column]))[:, 0]
+    def nearest(self, rows: Indices, column: int, count: int) -> Indices:
+        """For a local kernel, where in `rows` the `count` closest to the column's point are."""
+        raise NotImplementedError

@@ -85,6 +85,18 @@ class Pruned(Computed):
         in_slices(add, len(rows), self._row_cost(columns, dtype) / 2, padded(1, dtype))
         return sums[0, 0, : len(rows)]
 
+    def nearest(self, rows: Indices, column: int, count: int) -> Indices:
+        shift, gaps = self._cells
+        cells, from_column = rows >> shift, gaps[column >> shift]
+        order = np.argsort(from_column)
+        enough = np.searchsorted(
+            np.cumsum(np.bincount(cells, minlength=len(gaps))[order]), 3 * count
+        )
+        close = np.flatnonzero(
+            (from_column <= from_column[order[min(enough, len(order) - 1)]])[cells]
+        )
+        return close[super().nearest(rows[close], column, count)]
+
 
 class Near(NamedTuple):
     """The columns within `reach` of one panel: working memory for one thread."""

@@ -18,14 +18,19 @@ from numba.core import event
 _jit: Any = functools.partial(numba.njit, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
 
 
-def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """Compile `function` on its first call. It cannot be interrupted, so keep each call short."""
-    dispatcher = _jit(function)
+    dispatcher = _jit(function, **options)
     with contextlib.suppress(RuntimeError):  # no writable folder: compile in every process
         dispatcher.enable_caching()
         # Numba watches the function's own file alone, and would miss a change in one it calls.
         dispatcher._cache._cache_file._source_stamp = _fingerprint(sys.modules[function.__module__])
     return dispatcher
+
+
+def vectorised(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`compiled`, and free to reorder sums and maxima, which must then meet no NaN."""
+    return compiled(function, fastmath={"reassoc", "nnan", "nsz"})
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from margrave.runtime.arrays import Floats, Indices
-from margrave.runtime.jit import compiled
+from margrave.runtime.jit import vectorised
 
 
 class Variables(NamedTuple):
@@ -47,7 +47,7 @@ class Variables(NamedTuple):
     def offsets(self) -> Floats:
         """By group, as in LIBSVM: the free variables' mean residual, or the middle of the slack."""
         offsets = np.empty(self.groups)
-        find_offsets(self, np.empty(self.groups), offsets)
+        find_offsets(self, np.empty((2, self.groups)), offsets)
         return offsets
 
 
@@ -57,32 +57,31 @@ class Extremes(NamedTuple):
     gap: float  # the KKT gap: the most that a top exceeds its bottom
 
 
-@compiled
+@vectorised
 def find_extremes(variables: Variables, tops: Floats, bottoms: Floats) -> float:
     _, coef, residual, lower, upper, group, groups = variables
     gap = 0.0
     for number in range(groups):
         top, bottom = -np.inf, np.inf
         for i in range(len(coef)):
-            if (residual[i] > top) & (coef[i] < upper[i]) & (group[i] == number):
-                top = residual[i]
-            if (residual[i] < bottom) & (coef[i] > lower[i]) & (group[i] == number):
-                bottom = residual[i]
+            value, member = residual[i], group[i] == number
+            top = max(top, value if member & (coef[i] < upper[i]) else -np.inf)
+            bottom = min(bottom, value if member & (coef[i] > lower[i]) else np.inf)
         tops[number], bottoms[number], gap = top, bottom, max(gap, top - bottom)
     return gap
 
 
-@compiled
-def find_offsets(variables: Variables, tops: Floats, offsets: Floats) -> None:
+@vectorised
+def find_offsets(variables: Variables, ends: Floats, offsets: Floats) -> None:
     _, coef, residual, lower, upper, group, groups = variables
-    find_extremes(variables, tops, offsets)
     for number in range(groups):
         total, count = 0.0, 0
         for i in range(len(coef)):
             free = (coef[i] > lower[i]) & (coef[i] < upper[i]) & (group[i] == number)
             total, count = total + residual[i] * free, count + free
         if count == 0:
-            for end in (tops[number], offsets[number]):
+            find_extremes(variables, ends[0], ends[1])
+            for end in ends[:, number]:
                 if abs(end) < np.inf:
                     total, count = total + end, count + 1
         offsets[number] = total / max(count, 1)

@@ -7,13 +7,13 @@ from numpy.typing import NDArray
 
 from margrave.kernels import Operator
 from margrave.runtime.arrays import Floats, Indices
-from margrave.runtime.jit import compiled
+from margrave.runtime.jit import compiled, inlined
 from margrave.solver.variables import Extremes, Variables
 
 
 def in_play(variables: Variables, extremes: Extremes) -> Indices:
     """The variables that belong to some violating pair. The others are idle for now."""
-    playing = np.empty(variables.size, bool)
+    playing = np.zeros(variables.size, bool)
     _mark(variables, extremes.tops, extremes.bottoms, playing)
     return np.flatnonzero(playing)
 
@@ -31,69 +31,91 @@ class Chooser:
     def choose(self, variables: Variables) -> Indices:
         free = variables.free()
         if self.kernel.is_local and np.count_nonzero(free) > self.size // 2:
-            core = self._patch(variables, free)
+            core = self._patch(variables)
         else:
             core = self._newcomers[free[self._newcomers]][: self.size // 2]
         self._newcomers = _worst_violators(variables, core, self.size - len(core))
         return np.sort(np.concatenate([core, self._newcomers]))
 
-    def _patch(self, variables: Variables, free: NDArray[np.bool_]) -> Indices:
+    def _patch(self, variables: Variables) -> Indices:
         """The neighbours of the worst violator.
 
         What converges slowest is the balance between nearby points, so with more free variables
         than a block holds, solving patch by patch takes half the work of scattered blocks.
         """
-        levels = variables.offsets()
-        wanted = free.copy()
-        worst = _mark_violators(variables, levels, wanted)
-        candidates, count = np.flatnonzero(wanted), self.size * 9 // 10
+        violations = np.empty(variables.size)
+        _violations(variables, variables.offsets(), violations)
+        worst = violations.argmax()
+        candidates, count = np.flatnonzero(violations >= 0), self.size * 9 // 10
         if len(candidates) <= count:
             return candidates
-        nearness = self.kernel.nearness(variables.rows[candidates], variables.rows[worst])
-        return candidates[np.argpartition(-nearness, count)[:count]]
+        return candidates[
+            self.kernel.nearest(variables.rows[candidates], variables.rows[worst], count)
+        ]
 
 
 def _worst_violators(variables: Variables, excluded: Indices, count: int) -> Indices:
     """Up to `count` variables, in equal parts from each group and direction."""
-    quota = count // (2 * variables.groups)
-    found, slope = [excluded], np.empty(variables.size)
-    for group in range(variables.groups):
-        for direction in (1, -1):
-            _slopes(variables, group, direction, slope)
-            slope[np.concatenate(found)] = np.inf
-            steepest = np.argpartition(slope, quota)[:quota]
-            found.append(steepest[slope[steepest] < np.inf])
-    return np.sort(np.concatenate(found[1:]))
+    found = np.empty((variables.groups, 2, count // (2 * variables.groups)), np.intp)
+    taken = np.zeros(variables.size, bool)
+    taken[excluded] = True
+    _pick(variables, taken, np.empty(variables.size), np.empty(found.shape[2]), found)
+    return np.sort(found[found >= 0])
 
 
 @compiled
 def _mark(variables: Variables, tops: Floats, bottoms: Floats, playing: NDArray[np.bool_]) -> None:
-    _, coef, residual, lower, upper, group, _ = variables
-    for i in range(len(coef)):
-        rising = (coef[i] < upper[i]) & (residual[i] > bottoms[np.uint8(group[i])])
-        falling = (coef[i] > lower[i]) & (residual[i] < tops[np.uint8(group[i])])
-        playing[i] = rising | falling
+    _, coef, residual, lower, upper, group, groups = variables
+    for number in range(groups):
+        top, bottom = tops[number], bottoms[number]
+        for i in range(len(coef)):
+            rising = (coef[i] < upper[i]) & (residual[i] > bottom)
+            falling = (coef[i] > lower[i]) & (residual[i] < top)
+            playing[i] |= (rising | falling) & (group[i] == number)
 
 
 @compiled
-def _mark_violators(variables: Variables, levels: Floats, marks: NDArray[np.bool_]) -> int:
-    """Also mark those that would move towards their group's level; return the farthest from it."""
-    _, coef, residual, lower, upper, group, _ = variables
-    worst, farthest = 0, 0.0
-    for i in range(len(coef)):
-        excess = residual[i] - levels[np.uint8(group[i])]
-        violation = max(excess * (coef[i] < upper[i]), -excess * (coef[i] > lower[i]))
-        marks[i] |= violation > 0
-        if violation > farthest:
-            worst, farthest = i, violation
-    return worst
+def _violations(variables: Variables, levels: Floats, out: Floats) -> None:
+    """How far each variable is from its group's level; negative if a bound holds it there."""
+    _, coef, residual, lower, upper, group, groups = variables
+    for number in range(groups):
+        level = levels[number]
+        for i in range(len(coef)):
+            excess, before = residual[i] - level, out[i]
+            rising = excess if coef[i] < upper[i] else -np.inf
+            falling = -excess if coef[i] > lower[i] else -np.inf
+            out[i] = max(rising, falling) if group[i] == number else before
 
 
 @compiled
-def _slopes(variables: Variables, number: int, direction: int, slope: Floats) -> None:
-    """The objective's slope as each variable of a group moves one way; infinite where it cannot."""
-    _, coef, residual, lower, upper, group, _ = variables
-    bound = upper if direction > 0 else lower
-    for i in range(len(coef)):
-        movable = (coef[i] != bound[i]) & (group[i] == number)
-        slope[i] = -direction * residual[i] if movable else np.inf
+def _pick(
+    variables: Variables, taken: NDArray[np.bool_], gains: Floats, heap: Floats, found: Indices
+) -> None:
+    _, coef, residual, lower, upper, group, groups = variables
+    for number in range(groups):
+        for side, (sign, bound) in enumerate(((1, upper), (-1, lower))):
+            for i in range(len(coef)):
+                gain = sign * residual[i]
+                movable = (coef[i] != bound[i]) & (group[i] == number) & ~taken[i]
+                gains[i] = gain if movable else -np.inf
+            _keep_highest(gains, heap, found[number, side])
+            for i in found[number, side]:
+                if i >= 0:
+                    taken[i] = True
+
+
+@inlined
+def _keep_highest(values: Floats, heap: Floats, places: Indices) -> None:
+    """Fill `places` with those of the highest values, and with -1 where too few are finite."""
+    for slot in range(len(heap)):
+        heap[slot], places[slot] = -np.inf, -1
+    for i in range(len(values)):
+        if values[i] > heap[0]:
+            slot, child = 0, 1
+            while child < len(heap):
+                child += child + 1 < len(heap) and heap[child + 1] < heap[child]
+                if heap[child] >= values[i]:
+                    break
+                heap[slot], places[slot] = heap[child], places[child]
+                slot, child = child, 2 * child + 1
+            heap[slot], places[slot] = values[i], i
