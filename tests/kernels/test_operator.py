@@ -8,6 +8,8 @@ from scipy import sparse
 from margrave.kernels import Basis, Called, Kernel, Precomputed
 from margrave.kernels.duplicates import group_duplicates
 from margrave.kernels.operator import SAFETY
+from margrave.kernels.points import Points
+from margrave.kernels.pruned import Pruned, spatial_order
 from margrave.runtime.job import running
 
 KERNELS = [
@@ -87,6 +89,35 @@ def test_a_sum_depends_on_neither_batch_nor_threads(kernel, density):
     for rows in ([7], [2999], [5, 900, 31]):
         alone = basis.at(X[rows]).apply(np.arange(len(rows)), every, coef)
         np.testing.assert_array_equal(alone, together[rows])
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_text_with_common_and_rare_words(kernel):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(500, 3000)) * (rng.random((500, 3000)) < 9 / np.arange(1, 3001))
+    basis, rows, columns = Basis(kernel, sparse.csr_array(X[:200])), np.arange(500), np.arange(200)
+    values = basis.at(X).block(rows, columns)
+    np.testing.assert_allclose(values, exact(kernel, X, X[:200]), rtol=1e-12, atol=1e-13)
+    np.testing.assert_array_equal(basis.at(X[7:8]).block(rows[:1], columns), values[7:8])
+    square = basis.gram().square(columns)
+    np.testing.assert_allclose(square[:, :200], values[:200], rtol=1e-12, atol=1e-13)
+    assert np.isfinite(square).all()
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("density", [0.05, 1])
+def test_pruning_loses_no_more_than_rounding(dtype, density):
+    rng = np.random.default_rng(0)
+    X = np.hstack([rng.random((12_000, 2)) * 9, np.eye(30)[rng.integers(0, 30, 12_000)] * 2])
+    X, kernel = X + (density == 1) * rng.normal(size=X.shape) / 99, Kernel("rbf", 3.0)
+    basis = Basis(kernel, X)
+    order = spatial_order(basis.gram())
+    X, pruned = X[order], Pruned(kernel, Points(X, basis.points.frame, order))
+    rows, columns = (np.sort(rng.choice(12_000, 2500, replace=False)) for _ in range(2))
+    coef = rng.random(2500)  # one sign, so that nothing left out can cancel
+    error = pruned.apply(rows, columns, coef, dtype) - exact(kernel, X[rows], X[columns]) @ coef
+    assert np.abs(error).max() < 3 * pruned.rounding(columns, coef, dtype)
+    assert spatial_order(Basis(Kernel("rbf", 0.1), X).gram()) is None
 
 
 def test_the_arithmetic_follows_the_data_not_the_container():

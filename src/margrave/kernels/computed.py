@@ -10,6 +10,7 @@ import numpy as np
 from margrave.kernels import tiles
 from margrave.kernels.kernel import Kernel, error_scales
 from margrave.kernels.operator import ROUNDOFF, Operator
+from margrave.kernels.panel import new_panel
 from margrave.kernels.points import Points
 from margrave.runtime.arrays import Floats, Indices, Precision
 from margrave.runtime.job import in_slices
@@ -17,6 +18,7 @@ from margrave.runtime.memory import aligned
 from margrave.runtime.simd import padded
 
 _FLOAT32_RANGE = 1e12  # of any one factor, so that no product overflows or turns denormal
+_COPYING = 0.7  # nanoseconds; a cheaper kernel value is quicker to compute than to mirror
 _PACKING = 50  # putting a row in a panel costs as much as this many kernel values
 
 
@@ -43,13 +45,29 @@ class Computed(Operator):
         left, right = self.left.side(dtype), self.right.side(dtype)
 
         def write(part: slice) -> None:
-            panel = tiles.new_panel(left)
+            panel = new_panel(left)
             tiles.write_block(
                 self.formula, left, rows[part], right, columns, panel, out, part.start
             )
 
         in_slices(write, len(rows), self._row_cost(columns, dtype), padded(1, dtype))
         return out[:, : len(rows)].T
+
+    def square(self, rows: Indices, dtype: Precision = np.float64) -> Floats:
+        if self.cost < _COPYING:
+            return super().square(rows, dtype)
+        out, side = aligned(len(rows), padded(len(rows), dtype), dtype), self.left.side(dtype)
+        lanes = padded(1, dtype)
+
+        def write_half(part: slice) -> None:
+            panel = new_panel(side)
+            for first in range(part.start, part.stop, lanes):
+                some, later = rows[first : first + lanes], rows[first:]
+                tiles.write_block(self.formula, side, some, side, later, panel, out[first:], first)
+                tiles.mirror(out, first, first + len(some))
+
+        in_slices(write_half, len(rows), self._row_cost(rows, dtype), lanes)
+        return out
 
     def apply_segments(
         self, rows: Indices, columns: Indices, coef: Floats, cuts: Indices, dtype: Precision
@@ -59,7 +77,7 @@ class Computed(Operator):
         coef = np.array(coef, dtype, order="C")
 
         def add(part: slice) -> None:
-            panel = tiles.new_panel(left)
+            panel = new_panel(left)
             tiles.weighted_sums(
                 self.formula, left, rows[part], right, columns, coef, cuts, panel, out, part.start
             )

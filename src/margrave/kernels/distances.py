@@ -9,9 +9,10 @@ from llvmlite import ir
 from numba import types
 
 from margrave.kernels.operator import ROUNDOFF
+from margrave.kernels.panel import Panel, Side
 from margrave.kernels.points import Points
 from margrave.kernels.rows import Rows
-from margrave.kernels.tiles import POWER, Formula, Panel, Side
+from margrave.kernels.tiles import POWER, Formula
 from margrave.runtime.arrays import Floats, Precision
 from margrave.runtime.jit import inlined
 from margrave.runtime.simd import intrinsic, lane_count, load

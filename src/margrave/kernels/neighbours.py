@@ -25,9 +25,10 @@ from margrave.kernels.distances import (
     squared_distance,
 )
 from margrave.kernels.kdtree import Tree
+from margrave.kernels.panel import TILE, Panel, Side, new_panel, pack
 from margrave.kernels.points import Points
 from margrave.kernels.rows import Rows
-from margrave.kernels.tiles import TILE, Panel, Side, fill_tile, new_panel, pack
+from margrave.kernels.tiles import fill_tile
 from margrave.runtime.arrays import Floats, Indices, Matrix
 from margrave.runtime.jit import compiled, inlined
 from margrave.runtime.job import in_slices, report

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from margrave.kernels import rows as layout
-from margrave.kernels.tiles import Side
+from margrave.kernels.panel import Side
 from margrave.runtime.arrays import Floats, Indices, Matrix, Precision
 from margrave.runtime.jit import compiled
 from margrave.runtime.job import in_slices

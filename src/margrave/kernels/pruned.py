@@ -11,6 +11,7 @@ from margrave.kernels import kdtree, tiles
 from margrave.kernels.computed import Computed
 from margrave.kernels.kernel import Kernel
 from margrave.kernels.operator import ROUNDOFF
+from margrave.kernels.panel import Panel, Side, new_panel
 from margrave.kernels.points import Points
 from margrave.kernels.rows import Rows, spread_sample
 from margrave.runtime.arrays import Floats, Indices, Precision
@@ -68,7 +69,7 @@ class Pruned(Computed):
                 np.empty_like(coef)[None],
                 np.zeros(2, np.intp),
             )
-            panel = tiles.new_panel(side)
+            panel = new_panel(side)
             _near_sums(
                 self.formula,
                 side,
@@ -111,13 +112,13 @@ class Near(NamedTuple):
 @compiled
 def _near_sums(
     formula: tiles.Formula,
-    side: tiles.Side,
+    side: Side,
     rows: Indices,
     columns: Indices,
     coef: Floats,
     cells: Cells,
     near: Near,
-    panel: tiles.Panel,
+    panel: Panel,
     sums: Floats,
     offset: int,
 ) -> None:

@@ -16,6 +16,8 @@ from margrave.kernels.operator import ROUNDOFF, Operator
 from margrave.runtime.arrays import Floats, Indices, Precision
 from margrave.runtime.jit import compiled
 from margrave.runtime.job import in_slices, time_left
+from margrave.runtime.memory import aligned
+from margrave.runtime.simd import padded
 
 _CALL_VALUES = 2**21  # the most that a kernel function is asked for at once
 
@@ -46,6 +48,13 @@ class Precomputed(_Supplied):
     def block(self, rows: Indices, columns: Indices, dtype: Precision = np.float64) -> Floats:
         return np.asfortranarray(self.matrix[np.ix_(rows, columns)], dtype)
 
+    def square(self, rows: Indices, dtype: Precision = np.float64) -> Floats:
+        out = aligned(len(rows), padded(len(rows), dtype), dtype)
+        in_slices(
+            lambda part: _gather(self.matrix, rows[part], rows, out[part]), len(rows), 2 * len(rows)
+        )
+        return out
+
     def apply_segments(
         self, rows: Indices, columns: Indices, coef: Floats, cuts: Indices, dtype: Precision
     ) -> Floats:
@@ -62,7 +71,10 @@ class Precomputed(_Supplied):
 
     @cached_property
     def _extreme(self) -> float:
-        return float(max(self.matrix.max(initial=0), -self.matrix.min(initial=0)))
+        def extreme(part: slice) -> float:
+            return max(self.matrix[part].max(initial=0), -self.matrix[part].min(initial=0))
+
+        return float(max(in_slices(extreme, *self.shape)))
 
 
 class Called(_Supplied):
@@ -128,3 +140,10 @@ def _sums(
                 for j in range(cuts[segment], cuts[segment + 1]):
                     total += matrix[rows[i], columns[j]] * coef[output, j]
                 out[i, segment, output] = total
+
+
+@compiled
+def _gather(matrix: Floats, rows: Indices, columns: Indices, out: Floats) -> None:
+    for i in range(len(rows)):
+        for j in range(out.shape[1]):
+            out[i, j] = matrix[rows[i], columns[j]] if j < len(columns) else 0

@@ -19,7 +19,7 @@ from margrave.runtime.jit import compiled
 from margrave.runtime.job import in_slices
 from margrave.svm.training_set import TrainingSet, ranges
 
-_BATCH = 2**21  # variables posed at once
+_BATCH = 2**20  # variables posed at once
 
 
 class Pairs(NamedTuple):

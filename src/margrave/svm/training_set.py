@@ -13,13 +13,13 @@ class TrainingSet:
     """*Points* are the distinct rows of positive weight, in an order set by their content alone.
 
     So a whole-number weight equals repeating the row, and the order of the rows does not matter.
-    X is None where the rows cannot be compared, as with a precomputed kernel.
+    X is None where the rows cannot be compared, as with a precomputed kernel; they stay in order.
     """
 
     def __init__(self, X: Matrix | None, labels: Floats, weights: Floats) -> None:
         chosen = np.flatnonzero(weights)
         if X is None:
-            copies, starts = np.random.default_rng(0).permutation(chosen), np.arange(len(chosen))
+            copies, starts = chosen, np.arange(len(chosen))
         else:
             copies, starts = group_duplicates(X, chosen, labels[chosen].astype(float))
         self._X, self._copies, self._copy_weights = X, copies, weights[copies]
