@@ -154,7 +154,8 @@ def small():
             fit = [best(lambda m=m, X=X, y=y: m.fit(X, y)) for m in models]
             one = [best(lambda m=m, X=X: m.predict(X[:1])) for m in models]
             print(
-                f"{name:17} {kind}  fit {fit[0]:6.2f} / {fit[1]:6.2f}  one row {one[0]:.3f} / {one[1]:.3f}"
+                f"{name:17} {kind}  fit {fit[0]:6.2f} / {fit[1]:6.2f}",
+                f" one row {one[0]:.3f} / {one[1]:.3f}",
             )
 
 

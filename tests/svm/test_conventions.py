@@ -18,9 +18,16 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from margrave import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 
 
-# One check's classes are too uneven for nu=0.5, and another caps max_iter on purpose.
-@pytest.mark.filterwarnings("ignore:Solver terminated early")
-@parametrize_with_checks([SVC(), NuSVC(nu=0.35), SVR(), NuSVR(), OneClassSVM()])
+def excused(estimator):
+    """scikit-learn excuses its own NuSVC from this check too."""
+    reason = "nu caps the errors, so no weight can make one class take 87% of the rows"
+    return {"check_class_weight_classifiers": reason} if isinstance(estimator, NuSVC) else {}
+
+
+@parametrize_with_checks(
+    [SVC(), NuSVC(nu=0.35), SVR(), NuSVR(), OneClassSVM()],  # one check's classes allow no more
+    expected_failed_checks=excused,
+)
 def test_estimator_checks(estimator, check):
     check(estimator)
 

@@ -90,12 +90,9 @@ class Pruned(Computed):
         shift, gaps = self._cells
         cells, from_column = rows >> shift, gaps[column >> shift]
         order = np.argsort(from_column)
-        enough = np.searchsorted(
-            np.cumsum(np.bincount(cells, minlength=len(gaps))[order]), 3 * count
-        )
-        close = np.flatnonzero(
-            (from_column <= from_column[order[min(enough, len(order) - 1)]])[cells]
-        )
+        covered = np.cumsum(np.bincount(cells, minlength=len(gaps))[order])
+        farthest = order[: np.searchsorted(covered, 3 * count) + 1][-1]
+        close = np.flatnonzero((from_column <= from_column[farthest])[cells])
         return close[super().nearest(rows[close], column, count)]
 
 

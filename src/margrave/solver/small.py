@@ -124,5 +124,5 @@ def _solve_each(
                     K, block, tops, gap, 0.999 * tol, allowed, 2.0**-50, scratch
                 )
         if gap <= tol and noise * heaviest < tol / 100:
-            find_offsets(block, scratch, solution.offsets[number])
+            find_offsets(block, scratch[:2], solution.offsets[number])
             solution.gaps[number], solution.status[number] = gap, Status.OPTIMAL.value

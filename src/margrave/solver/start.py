@@ -103,17 +103,20 @@ def fill(variables: Variables, totals: Floats, order: Indices) -> None:
     """Reach each group's total: raise from the front of `order`, or lower from its back."""
     _, coef, _, lower, upper, group, groups = variables
     for number in range(groups):
-        shortfall = totals[number]
-        dust = 1e-14 * abs(shortfall)
+        shortfall, lost, dust = totals[number], 0.0, 1e-14 * abs(totals[number])
         for i in range(len(coef)):
-            if group[i] == number:
-                shortfall, dust = shortfall - coef[i], dust + 1e-14 * abs(coef[i])
+            if group[i] == number:  # Kahan's summation, as the terms all but cancel
+                before, shortfall = shortfall, shortfall - coef[i]
+                lost += (before - shortfall) - coef[i]
+                dust += 1e-14 * abs(coef[i])
+        shortfall += lost
         for k in range(len(order)):
-            if abs(shortfall) <= dust:
-                break
             i = order[k if shortfall > 0 else len(order) - 1 - k]
+            # Mere rounding error must not lift a variable off its bound.
+            if group[i] != number or (abs(shortfall) <= dust and not lower[i] < coef[i] < upper[i]):
+                continue
             bound = upper[i] if shortfall > 0 else lower[i]
-            if group[i] == number:
-                reaches = abs(bound - coef[i]) <= abs(shortfall) + dust
-                moved = bound if reaches else coef[i] + shortfall
-                coef[i], shortfall = moved, shortfall - (moved - coef[i])
+            if abs(bound - coef[i]) > abs(shortfall) + dust:
+                coef[i] += shortfall
+                break
+            coef[i], shortfall = bound, shortfall - (bound - coef[i])

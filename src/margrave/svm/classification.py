@@ -130,18 +130,21 @@ class NuSVC(OneAgainstOne):
         self.warm_start = warm_start
 
     def _check_feasible(self, totals: Floats, class_weights: Floats) -> None:
-        relative = class_weights / np.minimum.outer(class_weights, class_weights)
-        most = (2 * totals * relative / np.add.outer(totals, totals)).min()
+        # A pair's margin errors fall on its two classes in inverse proportion to their weights.
+        shares = class_weights[:, None] / np.add.outer(class_weights, class_weights)
+        sizes = totals / np.add.outer(totals, totals)
+        most = max((sizes / shares).min(), 2 * sizes.min())
         if self.nu > most * (1 + 1e-12):
             raise ValueError(
                 f"specified nu is infeasible: these class sizes allow at most {most:.4g}."
             )
 
     def _separate(self, gram: Gram, batch: Pairs, guess: Floats | Solution | None) -> Separators:
-        lightest = np.minimum.reduceat(batch.class_weights, batch.cuts[:-1])
-        bound = batch.sign * batch.weights * batch.class_weights / batch.spread(lightest)
+        first, second = batch.class_weights[[batch.cuts[:-1], batch.cuts[1:] - 1]]
+        factors = batch.class_weights * batch.spread((1 / first + 1 / second) / 2)
+        bound = batch.sign * batch.weights * factors
         lower, upper = np.minimum(bound, 0), np.maximum(bound, 0)
-        # A cross-validation fold may hold a little less of a class than ν asks for.
+        # A lightly weighted class, or a cross-validation fold, may hold less than ν asks for.
         room = np.minimum(batch.sum(upper), -batch.sum(lower))
         half = np.minimum(self.nu * batch.sum(batch.weights) / 2, room)
         problems = Problems(
