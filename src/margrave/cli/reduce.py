@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from margrave.cli import methods, options
+from margrave.cli import methods, options, plotting
 from margrave.cli.console import csv_cell, say, watched
 from margrave.cli.methods import METHODS
 from margrave.cli.startup import importing
@@ -40,6 +40,7 @@ Examples:
 )
 @options.role_options
 @options.reading_options
+@plotting.plot_option
 @options.quiet_option
 def command(
     path: str,
@@ -49,6 +50,7 @@ def command(
     settings: dict[str, Any],
     roles: Roles,
     reading: Reading,
+    plot: str | None,
     quiet: bool,
 ) -> None:
     """Write a smaller training set, for other tools.
@@ -63,6 +65,7 @@ def command(
     options.check_output(output, path)
     if weights_output:
         options.check_output(weights_output, path, output)
+    plotting.check_plot(plot, path, output, weights_output)
     tell = (lambda *_: None) if quiet else say
     reducer = METHODS[method].build_reducer()
     methods.configure(reducer, {"verbose": watched() and not quiet} | settings)
@@ -73,6 +76,7 @@ def command(
             f"the output will be plain {format.upper()}, unlike the name {output}"
         )
     tell(*describe(data))
+    plotting.check_drawable(plot, data)
 
     started = time.perf_counter()
     reduced = reduced_file.Reduced.by(reducer, data)
@@ -90,3 +94,6 @@ def command(
         say("Note: the rows differ in weight, which --weights-output would write")
     counts = f"{len(reduced.kept):,} rows and made {reduced.made.shape[0]:,}"
     tell(f"Kept {counts} in {seconds:.2f} s", f"Saved {output}")
+    if plot:
+        plotting.save_plot(plotting.draw_reduction(reduced, data), plot)
+        tell(f"Saved {plot}")

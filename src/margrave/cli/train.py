@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from margrave.cli import methods, options
+from margrave.cli import methods, options, plotting
 from margrave.cli.console import say, watched
 from margrave.cli.methods import METHODS
 from margrave.cli.startup import importing
@@ -46,6 +46,7 @@ Examples:
 )
 @methods.parameter_options
 @options.reading_options
+@plotting.plot_option
 @options.quiet_option
 def command(
     path: str,
@@ -56,6 +57,7 @@ def command(
     class_weight: tuple[str, ...],
     settings: dict[str, Any],
     reading: Reading,
+    plot: str | None,
     quiet: bool,
 ) -> None:
     """Train a model on a table, NPZ or LIBSVM text.
@@ -68,6 +70,7 @@ def command(
         from margrave.io.training_set import read_training_set
 
     options.check_output(output, path)
+    plotting.check_plot(plot, path, output, resume)
     tell = (lambda *_: None) if quiet else say
     if resume:
         estimator, data = _resumed(resume, path, method, reading, roles)
@@ -75,6 +78,7 @@ def command(
         data = read_training_set(path, reading, with_task_of(method, roles))
         estimator = METHODS[method or methods.default_method(data.task)].build()
     tell(*describe(data))
+    plotting.check_drawable(plot, data)
     if class_weight:
         settings["class_weight"] = _class_weights(class_weight, data)
     methods.configure(estimator, {"verbose": watched() and not quiet} | settings)
@@ -87,6 +91,9 @@ def command(
     save(data.model(estimator), output)
     figures = "".join(f", {name} {value}" for name, value in fit_figures(estimator).items())
     tell(f"Trained {methods.method_name(estimator)} in {seconds:.2f} s{figures}", f"Saved {output}")
+    if plot:
+        plotting.save_plot(plotting.draw_model(estimator, data), plot)
+        tell(f"Saved {plot}")
 
 
 def with_task_of(method: str | None, roles: Roles) -> Roles:

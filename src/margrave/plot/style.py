@@ -9,10 +9,8 @@ if TYPE_CHECKING:
 
 # Okabe & Ito's colours for the colour-blind, ordered so that neighbours differ in lightness too.
 COLOURS = "#0072B2", "#E69F00", "#009E73", "#F0C800", "#000000", "#56B4E9", "#D55E00", "#CC79A7"
-MARKERS = "o^svDPX<>*pd+x12H"
+MARKERS = "o^svDPX<>*pdh"
 LINES = "-", "--", "-.", ":"
-
-_LONGEST = 40  # characters in a label
 
 
 class Display:
@@ -24,12 +22,12 @@ class Display:
     figure_ : Figure
     """
 
-    def _begin(self, ax: Axes | None) -> Axes:
+    def _begin(self, ax: Axes | None, size: tuple[float, float] | None = None) -> Axes:
         if ax is None:
             require_matplotlib()
             from matplotlib import pyplot
 
-            _, ax = pyplot.subplots(layout="constrained")
+            _, ax = pyplot.subplots(figsize=size, layout="constrained")
         self.ax_: Axes = ax
         self.figure_: Any = ax.figure
         return ax
@@ -47,9 +45,9 @@ def series(number: int) -> dict[str, Any]:
     return {"color": COLOURS[number % len(COLOURS)], "marker": MARKERS[number % len(MARKERS)]}
 
 
-def plain(label: object) -> str:
+def plain(label: object, longest: int = 40) -> str:
     """A label on one short line, in which matplotlib finds no formula."""
     text = "".join(letter if letter.isprintable() else " " for letter in str(label))
-    if len(text) > _LONGEST:
-        text = text[: _LONGEST - 11] + "…" + text[-10:]
+    if len(text) > longest:
+        text = text[: longest - 9] + "…" + text[-8:]
     return text.replace("$", r"\$")
