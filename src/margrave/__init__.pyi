@@ -15,6 +15,7 @@ from .planes import RSVM as RSVM
 from .planes import LagrangianSVM as LagrangianSVM
 from .planes import ProximalSVM as ProximalSVM
 from .planes import TwinSVM as TwinSVM
+from .search import SearchCV as SearchCV
 from .svm import SVC as SVC
 from .svm import SVR as SVR
 from .svm import NuSVC as NuSVC
