@@ -10,7 +10,18 @@ from typing import Any
 
 import click
 
-from margrave.cli import demo, inspect, predict, reduce, svm_predict, svm_scale, svm_train, train
+from margrave.cli import (
+    compare,
+    demo,
+    inspect,
+    predict,
+    reduce,
+    svm_predict,
+    svm_scale,
+    svm_train,
+    train,
+    tune,
+)
 from margrave.cli.console import say
 
 
@@ -60,7 +71,8 @@ def command(traceback: bool) -> None:
     """Train support vector machines on data too large for LIBSVM."""
 
 
-for _module in train, predict, inspect, reduce, demo, svm_train, svm_predict, svm_scale:
+_LIBSVM_TOOLS = svm_train, svm_predict, svm_scale
+for _module in train, predict, tune, compare, inspect, reduce, demo, *_LIBSVM_TOOLS:
     command.add_command(_module.command)
 
 
