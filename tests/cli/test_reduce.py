@@ -1,5 +1,6 @@
 """Reduced files, for other tools."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_svmlight_file
 
+import margrave
 from margrave.cli.methods import METHODS
 from margrave.reduce import ClusterCenters
 
@@ -51,3 +53,15 @@ def test_a_table_keeps_its_own_rows_and_gains_made_ones_in_its_own_terms(run, pe
 def test_a_misleading_name_is_refused(refusal, blobs):
     assert "plain LIBSVM" in refusal("reduce train.txt -o few.csv")
     assert not Path("few.csv").exists()
+
+
+def test_a_model_of_the_reduced_table_suits_the_whole_table(run, people):
+    signs = np.where(people["label"] == "yes", "+ve", "-ve")
+    people.assign(site="north", label=signs).to_csv("people.csv", index=False)
+    run("reduce people.csv --target label -o few.csv")
+    run("train few.csv --target label -o model")
+    model = margrave.load("model")
+    used = [feature.name for feature in model.preparation.features]
+    assert used == ["age", "Größe", "country", "joined", "income"]
+    run("predict model people.csv --metrics scores")
+    assert json.loads(Path("scores").read_text())["accuracy"] > 0.85

@@ -129,14 +129,15 @@ class Cells:
         stand_ins = [spellings.number(word, ".") for word in self.source.missing]
         return np.where(strays | np.isin(values, stand_ins), np.nan, values), strays
 
-    def dates(self, name: str) -> tuple[np.ndarray, np.ndarray]:
-        """Like `numbers`, in seconds from 1970."""
+    def dates(self, name: str, also: str | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Like `numbers`, in seconds from 1970. `also` is one more format that they may have."""
         words, codes = self.words(name)
         filled, source = _filled(words), self.source
-        forms = source.date_formats.get(name) or spellings.DATE_FORMATS
+        forms = source.date_formats.get(name) or [*spellings.DATE_FORMATS, *filter(None, [also])]
         if source.date_format:
             forms = spellings.ISO, source.date_format
         sample = [words[position] for position in np.flatnonzero(filled)[:5]]
+        sample = [word for word in sample if any(map(str.isdigit, word))]
         readings = {
             form: np.array([spellings.seconds(word, form) for word in words])
             for form in forms
@@ -152,6 +153,13 @@ class Cells:
         for rival in rivals:
             advice = "could be day first or month first. Give --date-format, such as %d/%m/%Y"
             self.refuse(name, (abs(values - rival) > 0)[codes], advice)
+        form = source.date_formats[name][0]
+        if "%y" in form and form not in (source.date_format, also):
+            advice = (
+                "could be in either century. Save the years in full, or give a --date-format "
+                "with %y to take them as 1969 to 2068"
+            )
+            self.refuse(name, (values >= spellings.DOUBTFUL_CENTURY)[codes], advice)
         return values[codes], (np.isnan(values) & filled)[codes]
 
     def refuse(self, name: str, faulty: np.ndarray, fault: str) -> None:

@@ -20,7 +20,7 @@ from margrave.io.prepared_model import unwrapped
 from margrave.io.words import UNKNOWN, listed, positions
 
 if TYPE_CHECKING:
-    from margrave.io.cells import Cells, Source
+    from margrave.io.cells import Cells
 
 _MOST_DENSE_CELLS = 1 << 22
 
@@ -134,18 +134,21 @@ class NewRows:
                 "give it LIBSVM text or NPZ"
             )
         reading = reading._replace(missing=reading.missing + preparation.missing)
-        if reading.header is None and not preparation.has_header and not reading.names:
+        assumes_no_header = reading.header is None and not (preparation.has_header or reading.names)
+        if assumes_no_header:
             reading = reading._replace(header=False)
         wanted = [feature.name for feature in preparation.features]
         with read_table(stream, format, reading, wanted) as (source, batches):
             if not source.has_header:
-                self._name_by_position(source, preparation.columns)
+                preparation.name_by_position(source, self.target.name)
             if target:
                 target = source.resolve(target)
             elif self.target.name and self.task != "one-class" and source.has(self.target.name):
                 target = self.target.name
             keep = [source.resolve(name) for name in keep]
             for cells in batches:
+                if assumes_no_header and format == "csv" and cells.rows[0] == 1:
+                    _check_first_row(cells, preparation)
                 kept = [cells.text(name).fill_null("").to_pylist() for name in keep]
                 truth = self._truth(cells, target) if target else None
                 yield Batch(self.estimator, preparation.transform(cells), truth, kept)
@@ -154,17 +157,6 @@ class NewRows:
             counts = (f"{name} ({count:,})" for name, count in source.unseen.items())
             self.notes.append(f"cells with a category that training never saw: {listed(counts)}")
 
-    def _name_by_position(self, source: Source, columns: tuple[str, ...]) -> None:
-        for names in list(columns), [name for name in columns if name != self.target.name]:
-            if len(names) == len(source.columns):
-                source.rename(names)
-                source.notes.append("found no header, so took the columns in the training order")
-                return
-        raise ValueError(
-            f"{source.name} has no header that names the model's columns, and has "
-            f"{len(source.columns)} columns where training had {len(columns)}: {listed(columns)}"
-        )
-
     def _truth(self, cells: Cells, name: str) -> np.ndarray:
         from margrave.io.targets import has_target
 
@@ -172,6 +164,15 @@ class NewRows:
             return cells.numbers(name)[0]
         found = match_cells(cells, name, self.labels)
         return np.where((found != UNKNOWN) | has_target(cells, name), found, np.nan)
+
+
+def _check_first_row(cells: Cells, preparation: TablePreparation) -> None:
+    """A header that was taken for data would put every prediction one line out."""
+    if all(feature.strangers(cells)[0] for feature in preparation.features):
+        raise ValueError(
+            f"the first row of {cells.source.name} looks like names, but training had no header: "
+            "give --skip 1 --no-header to leave it out, or --no-header if it is data"
+        )
 
 
 def fitted_to_width(estimator: Any, X: sparse.csr_array) -> tuple[Any, Any]:

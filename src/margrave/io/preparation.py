@@ -9,10 +9,10 @@ import numpy as np
 from scipy import sparse
 
 from margrave.io.spellings import NO_NUMBER
-from margrave.io.words import UNKNOWN, positions
+from margrave.io.words import UNKNOWN, listed, positions
 
 if TYPE_CHECKING:
-    from margrave.io.cells import Cells
+    from margrave.io.cells import Cells, Source
 
 Rows: TypeAlias = np.ndarray | sparse.csr_array
 
@@ -28,14 +28,25 @@ class NumberColumn:
     centre: float = 0.0
     scale: float = 1.0
     is_date: bool = False
+    date_format: str | None = None  # the one that training was told
 
     @property
     def width(self) -> int:
         return 1
 
+    def read(self, cells: Cells) -> tuple[np.ndarray, np.ndarray]:
+        """The values in their own units, and which cells are neither values nor missing."""
+        if self.is_date:
+            return cells.dates(self.name, self.date_format)
+        return cells.numbers(self.name)
+
+    def strangers(self, cells: Cells) -> np.ndarray:
+        """Which cells are unlike any in training."""
+        return self.read(cells)[1]
+
     def encode(self, cells: Cells) -> tuple[int, np.ndarray]:
         """For each cell, which of this column's features it sets, and to what."""
-        values, strays = cells.dates(self.name) if self.is_date else cells.numbers(self.name)
+        values, strays = self.read(cells)
         fault = f"is not a {'date' if self.is_date else 'finite number'}, as in training"
         cells.refuse(self.name, strays, f"{fault}. If it means no value, give it to --missing")
         return 0, (np.where(np.isnan(values), self.fill, values) - self.centre) / self.scale
@@ -52,6 +63,10 @@ class CategoryColumn:
     @property
     def width(self) -> int:
         return len(self.categories)
+
+    def strangers(self, cells: Cells) -> np.ndarray:
+        """Which cells are unlike any in training."""
+        return (match_cells(cells, self.name, self.categories) == UNKNOWN) & self.complete
 
     def encode(self, cells: Cells) -> tuple[np.ndarray, np.ndarray]:
         """For each cell, which of this column's features it sets, and to what."""
@@ -78,10 +93,20 @@ class TablePreparation:
     def has_header(self) -> bool:
         return any(name != f"column{n}" for n, name in enumerate(self.columns, 1))
 
-    def transform(self, table: Any) -> Rows:
-        from margrave.io.cells import Cells
+    def name_by_position(self, source: Source, target: str | None) -> None:
+        """Take a table with no header in the training order, with or without the target."""
+        for names in self.columns, [name for name in self.columns if name != target]:
+            if len(names) == len(source.columns):
+                source.rename(names)
+                source.notes.append("found no header, so took the columns in the training order")
+                return
+        raise ValueError(
+            f"{source.name} has no header that names the model's columns, and has "
+            f"{len(source.columns)} columns where training had {len(self.columns)}: "
+            f"{listed(self.columns)}"
+        )
 
-        cells = table if isinstance(table, Cells) else Cells.from_frame(table, self.missing)
+    def transform(self, cells: Cells) -> Rows:
         shape = len(self.features), len(cells)
         indices, values, start = np.empty(shape, np.int32), np.empty(shape), 0
         for position, feature in enumerate(self.features):

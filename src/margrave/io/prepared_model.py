@@ -55,7 +55,16 @@ class PreparedModel:
 
     def transform(self, X: Any) -> Any:
         """The rows as the estimator sees them."""
-        return self.preparation.transform(X)
+        if isinstance(self.preparation, Scaling):
+            return self.preparation.transform(X)
+        from margrave.io.cells import Cells
+
+        cells = Cells.from_frame(X, self.preparation.missing)
+        source, features = cells.source, self.preparation.features
+        is_unnamed = source.columns == list(map(str, range(len(source.columns))))  # by pandas
+        if is_unnamed and not any(source.has(feature.name) for feature in features):
+            self.preparation.name_by_position(source, self.target.name)
+        return self.preparation.transform(cells)
 
     def predict(self, X: Any) -> np.ndarray:
         """The label of each row, or its value in the target's own units."""

@@ -48,14 +48,14 @@ def write_arrays(file: IO[bytes], data: TrainingSet, reduced: Reduced) -> None:
 
 
 def table_rows(data: TrainingSet, reduced: Reduced) -> Iterator[Sequence[str]]:
-    """The header and the rows. A made-up row is empty in the columns that gave no feature."""
+    """The header and the rows. A made-up row is empty in a varying column that gave no feature."""
     preparation, labels = data.preparation, data.target.labels
     assert isinstance(preparation, TablePreparation) and labels
-    cells, blanks = data.original.take(reduced.kept), [""] * reduced.made.shape[0]
-    columns = {
-        name: cells.text(name).fill_null("").to_pylist() + blanks for name in preparation.columns
-    }
-    start = 0
+    cells, columns, start = data.original.take(reduced.kept), {}, 0
+    for name in preparation.columns:
+        words = data.original.text(name).fill_null("").unique()
+        fill = words[0].as_py() if len(words) == 1 else ""
+        columns[name] = cells.text(name).fill_null("").to_pylist() + [fill] * reduced.made.shape[0]
     for feature in preparation.features:
         made = dense(reduced.made[:, start : start + feature.width])
         start += feature.width
@@ -73,7 +73,7 @@ def table_rows(data: TrainingSet, reduced: Reduced) -> Iterator[Sequence[str]]:
 
 def _numbers(cells: Cells, feature: NumberColumn, made: np.ndarray) -> list[str]:
     """Spelt afresh, as the file's own spelling may have been local."""
-    kept, _ = cells.dates(feature.name) if feature.is_date else cells.numbers(feature.name)
+    kept, _ = feature.read(cells)
     spell: Callable[[float], str] = _date if feature.is_date else _number
     values = np.r_[kept, made * feature.scale + feature.centre]
     return ["" if np.isnan(value) else spell(value) for value in values.tolist()]

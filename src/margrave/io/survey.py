@@ -115,7 +115,7 @@ def _numbers(
             return _categories(cells, name, True, remarks)
         remarks["left out, as they never vary"].append(name)
         return None
-    if _is_identifier(cells, name, values):
+    if _is_identifier(cells, name, values[known]):
         remarks["left out as identifiers or free text"].append(name)
         return None
     known_weights = None if weights is None else weights[known]
@@ -126,7 +126,8 @@ def _numbers(
     if not known.all():
         remarks["missing values filled with the median"].append(f"{name} ({(~known).sum():,})")
     centre, size = spread(np.where(known, values, fill), weights) if scale else (0.0, 1.0)
-    return NumberColumn(name, fill, centre, size, is_date)
+    date_format = cells.source.date_format if is_date else None
+    return NumberColumn(name, fill, centre, size, is_date, date_format)
 
 
 def _is_identifier(cells: Cells, name: str, values: np.ndarray) -> bool:
@@ -143,7 +144,8 @@ def _categories(cells: Cells, name: str, stated: bool, remarks: Remarks) -> Cate
         remarks["left out, as they never vary"].append(name)
         return None
     n_filled = len(cells) - (counts[words.index("")] if "" in words else 0)
-    if not stated and (len(words) == len(cells) > 2 or len(words) > max(_FEW, n_filled / 2)):
+    never_repeat = len(words) - ("" in words) == n_filled > max(2, len(cells) / 2)
+    if not stated and (never_repeat or len(words) > max(_FEW, n_filled / 2)):
         remarks["left out as identifiers or free text"].append(name)
         return None
     commonest = sorted(zip(-counts, words, strict=True))[:MOST_CATEGORIES]

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 _FEW_CLASSES = 20
 _MOST_CLASS_CODES = 1000
+_EXACT = 2**53  # past this, float64 cannot tell whole numbers apart
 
 
 def infer_task(y: np.ndarray) -> Task:
@@ -37,7 +38,7 @@ def array_target(y: np.ndarray, task: Task) -> np.ndarray:
         if y.dtype.kind not in "biuf":
             raise ValueError("the target holds words, so it cannot be regressed")
         return y.astype(float)
-    if y.dtype.kind == "f" and (abs(y) < 2**53).all():
+    if y.dtype.kind == "f" and (abs(y) < _EXACT).all():
         # scikit-learn takes fractions for a regression's values, but not when they are text.
         return y.astype(str) if (y % 1).any() else y.astype(int)
     return y.astype(str) if y.dtype.kind == "S" else y
@@ -67,7 +68,7 @@ def table_target(cells: Cells, name: str, task: Task | None) -> tuple[Task, Targ
             f"column {name!r} has {len(words):,} labels in {len(cells):,} rows, "
             "too many to classify: is it the right target?"
         )
-    if np.isnan(values).any() or (values % 1).any():
+    if not (abs(values) < _EXACT).all() or (values % 1).any():
         labels = tuple(sorted(words))
         return task, Target(name, labels), match_cells(cells, name, labels)
     # 1 and 1.0 are one label, spelt as it first was, and 10 comes after 9.

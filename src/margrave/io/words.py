@@ -17,8 +17,9 @@ def tidy(word: str) -> str:
 
 
 def loose(word: str) -> str | Decimal:
-    """Without letter case, a final full stop, or the way a number is written."""
+    """Without letter case, a final full stop, a formula's guard, or how a number is written."""
     word = unicodedata.normalize("NFKC", word).casefold().removesuffix(".")
+    word = word[1:] if word.startswith(("'=", "'+", "'-", "'@")) else word
     with contextlib.suppress(InvalidOperation):
         if (number := Decimal(word.replace(",", "."))).is_finite():
             return number
