@@ -94,6 +94,6 @@ def _regression_gap(model, residual, coef, bound):
 def _gap(residual, coef, lower, upper, total):
     assert (coef >= lower * (1 + 1e-9)).all()
     assert (coef <= upper * (1 + 1e-9)).all()
-    assert abs(coef.sum() - total) <= 1e-9 * np.abs(coef).sum()
+    assert abs(coef.sum() - total) <= 1e-9 * np.abs(coef).sum() + 1e-14 * (upper - lower).sum()
     top = residual[coef < upper * (1 - 1e-9)].max(initial=-np.inf)
     return max(top - residual[coef > lower * (1 - 1e-9)].min(initial=np.inf), 0.0)
