@@ -18,6 +18,7 @@ class Operator(ABC):
 
     shape: tuple[int, int]
     cost: float  # roughly, nanoseconds per value
+    is_computed = True  # whether storing values could save time
     is_local = False  # whether values fall to nothing with distance
 
     @abstractmethod

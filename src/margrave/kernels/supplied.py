@@ -38,9 +38,10 @@ class _Supplied(Operator):
 class Precomputed(_Supplied):
     """K as a matrix in memory."""
 
-    cost = 1.5
+    cost, is_computed = 1.0, False
 
-    def __init__(self, matrix: Floats) -> None:
+    def __init__(self, matrix: Floats, symmetric: bool = False) -> None:
+        self.symmetric = symmetric
         self.matrix = np.ascontiguousarray(matrix).view()
         self.matrix.flags.writeable = False
         self.shape = matrix.shape[0], matrix.shape[1]
@@ -52,6 +53,20 @@ class Precomputed(_Supplied):
         out = aligned(len(rows), padded(len(rows), dtype), dtype)
         in_slices(
             lambda part: _gather(self.matrix, rows[part], rows, out[part]), len(rows), 2 * len(rows)
+        )
+        return out
+
+    def apply(
+        self, rows: Indices, columns: Indices, coef: Floats, dtype: Precision = np.float64
+    ) -> Floats:
+        if not self.symmetric:
+            return super().apply(rows, columns, coef, dtype)
+        out = np.zeros(len(rows))  # a column can be read as a row, which is contiguous
+        in_slices(
+            lambda part: _add_rows(self.matrix, columns, coef, rows[part], out[part]),
+            len(rows),
+            len(columns) / 2,
+            512,
         )
         return out
 
@@ -145,5 +160,16 @@ def _sums(
 @compiled
 def _gather(matrix: Floats, rows: Indices, columns: Indices, out: Floats) -> None:
     for i in range(len(rows)):
-        for j in range(out.shape[1]):
-            out[i, j] = matrix[rows[i], columns[j]] if j < len(columns) else 0
+        source = matrix[rows[i]]
+        for j in range(len(columns)):
+            out[i, j] = source[np.uintp(columns[j])]
+        for j in range(len(columns), out.shape[1]):
+            out[i, j] = 0
+
+
+@compiled
+def _add_rows(matrix: Floats, rows: Indices, coef: Floats, columns: Indices, out: Floats) -> None:
+    for i in range(len(rows)):
+        source, factor = matrix[rows[i]], coef[i]
+        for j in range(len(columns)):
+            out[j] += factor * source[np.uintp(columns[j])]

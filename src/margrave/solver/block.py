@@ -20,29 +20,31 @@ _WORK_PER_CALL = 3e8  # keeps Ctrl-C prompt
 class BlockSolver:
     """SMO in float32 while that is accurate enough, then in float64; pivoting where SMO crawls."""
 
-    def __init__(self, kernel: Operator, max_steps: float, steps: int) -> None:
-        self.kernel, self.max_steps, self.steps = kernel, max_steps, steps
+    def __init__(self, max_steps: float, steps: int) -> None:
+        self.max_steps, self.steps = max_steps, steps
         self._precision: Precision = np.float32
         self._pivoting_work: float | None = None  # of its last use
 
-    def solve(self, block: Variables, tol: float, slack: float) -> tuple[Variables, float]:
+    def solve(
+        self, kernel: Operator, block: Variables, tol: float, slack: float
+    ) -> tuple[Variables, float]:
         """The block with its gap down to `tol`, or as near as the limits allow.
 
         Also returns the typical error of the new residuals, which float32 must keep within `slack`.
         """
-        if self.kernel.rounding(block.rows[:1], np.ones(1), self._precision) == np.inf:
+        if kernel.rounding(block.rows[:1], np.ones(1), self._precision) == np.inf:
             self._precision = np.float64
         dtype = self._precision
         trial = block._replace(coef=block.coef.copy(), residual=block.residual.copy())
-        K = self.kernel.square(block.rows, dtype)
+        K = kernel.square(block.rows, dtype)
         finished = self._smo(K, trial, tol)
         if not finished:
-            K, dtype = K if dtype is np.float64 else self.kernel.square(block.rows), np.float64
-            self._pivot(K, _refreshed(K, block, trial.coef, trial.residual), tol)
-        error = self.kernel.rounding(block.rows, trial.coef - block.coef, dtype)
+            K, dtype = K if dtype is np.float64 else kernel.square(block.rows), np.float64
+            self._pivot(kernel, K, _refreshed(K, block, trial.coef, trial.residual), tol)
+        error = kernel.rounding(block.rows, trial.coef - block.coef, dtype)
         if dtype is np.float32 and not error <= slack:
             self._precision = np.float64  # the steps were steered by rounding error
-            return self.solve(block, tol, slack)
+            return self.solve(kernel, block, tol, slack)
         return _refreshed(K, block, trial.coef, trial.residual), error
 
     def _smo(self, K: Floats, block: Variables, tol: float) -> bool:
@@ -66,7 +68,7 @@ class BlockSolver:
         guess = 5 * setup + free * free * (block.size + free)
         return guess if self._pivoting_work is None else setup + self._pivoting_work
 
-    def _pivot(self, K: Floats, block: Variables, tol: float) -> None:
+    def _pivot(self, kernel: Operator, K: Floats, block: Variables, tol: float) -> None:
         basis, self._pivoting_work = empty_basis(K, block), 0.0
         patience = 50 * (block.size + 20)  # far more than it needs, unless ties make it cycle
         while True:
@@ -74,7 +76,7 @@ class BlockSolver:
             self.steps += steps
             self._pivoting_work += work
             patience -= steps
-            lost_in_noise = resolution(self.kernel, block) > 2 * tol  # coefficients have grown
+            lost_in_noise = resolution(kernel, block) > 2 * tol  # coefficients have grown
             if work < _WORK_PER_CALL or lost_in_noise or self._must_stop():
                 return
 

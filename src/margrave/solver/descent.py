@@ -10,6 +10,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from margrave.kernels import Operator
+from margrave.kernels.cached import cached
 from margrave.runtime.arrays import Floats, Indices, Precision
 from margrave.runtime.job import report, time_left
 from margrave.solver.block import BlockSolver
@@ -27,7 +28,7 @@ class Descent:
 
     def __init__(self, kernel: Operator, settings: Settings, size: int, steps: int) -> None:
         self.kernel, self.settings, self.size = kernel, settings, size
-        self.blocks = BlockSolver(kernel, settings.max_steps, steps)
+        self.blocks = BlockSolver(settings.max_steps, steps)
         self.status: Status | None = None  # set when a limit is met
         self.drift = 0.0  # the typical error that updates have put into the residuals
         self.support = 0
@@ -40,12 +41,12 @@ class Descent:
 
         The outermost call also returns once the gap is lost in the drift.
         """
-        chooser = Chooser(self.kernel, BLOCK)
+        kernel, chooser = self.kernel, Chooser(BLOCK)
         while self.status is None:
             extremes = variables.extremes()
             gap = extremes.gap
             if gap <= max(tol, self.drift * outermost):
-                return
+                break
             report("solving", gap=gap, support_vectors=self.support)
             if variables.size <= WHOLE:
                 self._move(variables, np.arange(variables.size), max(0.9 * tol, gap / 1e4), gap)
@@ -55,7 +56,11 @@ class Descent:
                 # Catching up is dearest at the outermost level, so that one aims to do it once.
                 self.run_on(variables, active, max(tol, gap / (1e4 if outermost else 30)), gap)
             else:
-                self._move(variables, chooser.choose(variables), max(tol / 2, gap / 10), gap)
+                if 3 * np.count_nonzero(variables.coef) > variables.size:  # columns will recur
+                    self.kernel = cached(self.kernel, variables.rows, self.settings.memory)
+                chosen = chooser.choose(self.kernel, variables)
+                self._move(variables, chosen, max(tol / 2, gap / 10), gap)
+        self.kernel = kernel
 
     @contextmanager
     def limited_to(self, steps: float) -> Iterator[None]:
@@ -96,7 +101,7 @@ class Descent:
         if gap <= noise or self._rounds_in_noise > 3 + self.size // 100:
             self.status = Status.PRECISION_LIMIT
             return
-        solved, error = self.blocks.solve(block, max(tol, noise / 2), gap / 2)
+        solved, error = self.blocks.solve(self.kernel, block, max(tol, noise / 2), gap / 2)
         self.drift = math.hypot(self.drift, error)
         self._adopt(variables, chosen, solved, gap)
         change = solved.coef - block.coef

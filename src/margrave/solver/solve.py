@@ -30,6 +30,7 @@ def solve(
     """
     solution = _first_solution(problems, guess)
     left = list(solve_small(kernel, problems, settings, solution))
+    settings = settings._replace(memory=settings.memory / max(len(left), 1))
     rounds = [problems]
     if len(left) > 1 and time_left() < math.inf:  # lest the first problems take all the time
         rounds.insert(0, problems._replace(tol=np.maximum(problems.tol, _ROUGH_TOL)))

@@ -24,20 +24,20 @@ class Chooser:
     Without the free ones, each block would undo the one before.
     """
 
-    def __init__(self, kernel: Operator, size: int) -> None:
-        self.kernel, self.size = kernel, size
+    def __init__(self, size: int) -> None:
+        self.size = size
         self._newcomers = np.empty(0, np.intp)
 
-    def choose(self, variables: Variables) -> Indices:
+    def choose(self, kernel: Operator, variables: Variables) -> Indices:
         free = variables.free()
-        if self.kernel.is_local and np.count_nonzero(free) > self.size // 2:
-            core = self._patch(variables)
+        if kernel.is_local and np.count_nonzero(free) > self.size // 2:
+            core = self._patch(kernel, variables)
         else:
             core = self._newcomers[free[self._newcomers]][: self.size // 2]
         self._newcomers = _worst_violators(variables, core, self.size - len(core))
         return np.sort(np.concatenate([core, self._newcomers]))
 
-    def _patch(self, variables: Variables) -> Indices:
+    def _patch(self, kernel: Operator, variables: Variables) -> Indices:
         """The neighbours of the worst violator.
 
         What converges slowest is the balance between nearby points, so with more free variables
@@ -49,9 +49,7 @@ class Chooser:
         candidates, count = np.flatnonzero(violations >= 0), self.size * 9 // 10
         if len(candidates) <= count:
             return candidates
-        return candidates[
-            self.kernel.nearest(variables.rows[candidates], variables.rows[worst], count)
-        ]
+        return candidates[kernel.nearest(variables.rows[candidates], variables.rows[worst], count)]
 
 
 def _worst_violators(variables: Variables, excluded: Indices, count: int) -> Indices:

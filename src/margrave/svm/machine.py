@@ -130,13 +130,13 @@ class KernelMachine(Estimator):
     def _training_set(self, X: Any, labels: Floats, weights: Floats) -> tuple[TrainingSet, Gram]:
         if self.kernel == "precomputed":
             data = TrainingSet(None, labels, weights)
-            return data, Gram(Precomputed(X), data.rows, self.kernel, None)
+            return data, Gram(Precomputed(X, symmetric=True), data.rows, self.kernel, None)
         if callable(self.kernel):
             data = TrainingSet(None, labels, weights)
             operator: Operator = Called(self.kernel, X, X)
             if 8 * data.row_count**2 <= self.cache_size * 2**20:
                 every = np.arange(data.row_count)
-                operator = Precomputed(operator.block(every, every))
+                operator = Precomputed(operator.block(every, every).T, symmetric=True)
             return data, Gram(operator, data.rows, self.kernel, None)
         data = TrainingSet(X, labels, weights)
         kernel = resolve_kernel(self, X, data.rows, data.weights)
