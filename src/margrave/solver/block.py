@@ -25,6 +25,10 @@ class BlockSolver:
         self._precision: Precision = np.float32
         self._pivoting_work: float | None = None  # of its last use
 
+    @property
+    def has_pivoted(self) -> bool:
+        return self._pivoting_work is not None
+
     def solve(
         self, kernel: Operator, block: Variables, tol: float, slack: float
     ) -> tuple[Variables, float]:

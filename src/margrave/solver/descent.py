@@ -48,10 +48,13 @@ class Descent:
             if gap <= max(tol, self.drift * outermost):
                 break
             report("solving", gap=gap, support_vectors=self.support)
-            if variables.size <= WHOLE:
+            # A badly conditioned block overshoots wherever it cannot see, so it must see more.
+            hard = self.blocks.has_pivoted
+            whole = WHOLE * 5 // 3 if hard else WHOLE
+            if variables.size <= whole:
                 self._move(variables, np.arange(variables.size), max(0.9 * tol, gap / 1e4), gap)
                 continue
-            active = in_play(variables, extremes)
+            active = in_play(variables, extremes, WHOLE * hard)
             if self.settings.shrinking and len(active) < 0.6 * variables.size:
                 # Catching up is dearest at the outermost level, so that one aims to do it once.
                 self.run_on(variables, active, max(tol, gap / (1e4 if outermost else 30)), gap)

@@ -110,9 +110,9 @@ def _solve_each(
             for i in range(size, K.shape[1]):
                 K[j, i] = 0
             block.coef[j] = min(max(block.coef[j], block.lower[j]), block.upper[j])
-        fill(block, problems.totals[number], order[:size])
         allowed = int(min(50 * (size + 200), max_steps - solution.steps[number]))
         for attempt in range(2):
+            fill(block, problems.totals[number], order[:size])
             heaviest = 0.0
             for i in range(size):
                 block.residual[i], solution.doubt[first + i] = problems.target[first + i], 0
@@ -123,6 +123,6 @@ def _solve_each(
                 solution.steps[number] += run_smo(
                     K, block, tops, gap, 0.999 * tol, allowed, 2.0**-50, scratch
                 )
-        if gap <= tol and noise * heaviest < tol / 100:
+        if gap <= tol and noise * heaviest < tol / 1000:
             find_offsets(block, scratch[:2], solution.offsets[number])
             solution.gaps[number], solution.status[number] = gap, Status.OPTIMAL.value

@@ -15,7 +15,7 @@ from margrave.solver.certificate import recheck, resolution
 from margrave.solver.descent import Descent
 from margrave.solver.problems import Problems, Settings, Solution, Status, variables_of
 from margrave.solver.small import solve_small
-from margrave.solver.start import start
+from margrave.solver.start import rebalance, start
 
 _ROUGH_TOL = 0.5
 
@@ -62,23 +62,26 @@ def _solve_one(
     """Improve one problem's part of the solution, in place."""
     variables, tol = variables_of(problems, solution, number), problems.tol[number]
     span = slice(*problems.cuts[number : number + 2])
-    target, doubt = problems.target[span], solution.doubt[span]
+    target, doubt, totals = problems.target[span], solution.doubt[span], problems.totals[number]
     descent = Descent(kernel, settings, variables.size, solution.steps[number])
-    start(descent, variables, target, doubt, problems.totals[number], tol)
+    start(descent, variables, target, doubt, totals, tol)
+    noise = 0.0
     while True:
-        descent.run(variables, tol, outermost=True)
+        descent.run(variables, max(tol - 1.1 * noise, tol / 4), outermost=True)
         report("certifying", support_vectors=descent.support)
+        if resolution(kernel, variables) > 1e-7 * tol:  # then the steps' errors show in the sums
+            rebalance(descent, variables, totals, np.flatnonzero(variables.free()))
         doubt += SAFETY * descent.drift
         descent.drift = 0.0
         recheck(kernel, variables, target, doubt)
         tops, _, gap = variables.extremes()
         noise = resolution(kernel, variables)
-        if max(gap, noise) <= tol:
+        if gap + noise <= tol:
             descent.status = Status.OPTIMAL
-        elif gap <= max(tol, 4 * noise):
+        elif gap <= max(tol / 4, 4 * noise * (2 * noise > tol)):
             descent.status = Status.PRECISION_LIMIT
         if descent.status is not None:
             break
     solution.tops[number], solution.offsets[number] = tops, variables.offsets()
-    solution.gaps[number], solution.status[number] = max(gap, noise), descent.status
+    solution.gaps[number], solution.status[number] = gap + noise, descent.status
     solution.steps[number] = descent.blocks.steps

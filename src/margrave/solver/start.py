@@ -85,9 +85,13 @@ def _balance(descent: Descent, variables: Variables, totals: Floats) -> None:
     """Set each group's sum right, by the variables that are most willing to move."""
     sums = np.bincount(variables.group, variables.coef, len(totals))
     if (np.abs(sums - totals) > 1e-14 * np.abs(variables.coef).sum()).any():
-        balanced = variables._replace(coef=variables.coef.copy())
-        fill(balanced, totals, np.argsort(-variables.residual))
-        _move_to(descent, variables, balanced.coef)
+        rebalance(descent, variables, totals, np.argsort(-variables.residual))
+
+
+def rebalance(descent: Descent, variables: Variables, totals: Floats, order: Indices) -> None:
+    balanced = variables._replace(coef=variables.coef.copy())
+    fill(balanced, totals, order)
+    _move_to(descent, variables, balanced.coef)
 
 
 def _move_to(descent: Descent, variables: Variables, coef: Floats) -> None:

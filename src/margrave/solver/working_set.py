@@ -11,11 +11,20 @@ from margrave.runtime.jit import compiled, inlined
 from margrave.solver.variables import Extremes, Variables
 
 
-def in_play(variables: Variables, extremes: Extremes) -> Indices:
-    """The variables that belong to some violating pair. The others are idle for now."""
+def in_play(variables: Variables, extremes: Extremes, at_least: int) -> Indices:
+    """The variables that belong to some violating pair, and the next closest up to `at_least`."""
     playing = np.zeros(variables.size, bool)
     _mark(variables, extremes.tops, extremes.bottoms, playing)
+    if np.count_nonzero(playing) < at_least:
+        playing[np.argpartition(-violations(variables), at_least - 1)[:at_least]] = True
     return np.flatnonzero(playing)
+
+
+def violations(variables: Variables) -> Floats:
+    """How far each variable is from its group's level; negative if a bound holds it there."""
+    out = np.empty(variables.size)
+    _violations(variables, variables.offsets(), out)
+    return out
 
 
 class Chooser:
@@ -43,10 +52,8 @@ class Chooser:
         What converges slowest is the balance between nearby points, so with more free variables
         than a block holds, solving patch by patch takes half the work of scattered blocks.
         """
-        violations = np.empty(variables.size)
-        _violations(variables, variables.offsets(), violations)
-        worst = violations.argmax()
-        candidates, count = np.flatnonzero(violations >= 0), self.size * 9 // 10
+        scores = violations(variables)
+        worst, candidates, count = scores.argmax(), np.flatnonzero(scores >= 0), self.size * 9 // 10
         if len(candidates) <= count:
             return candidates
         return candidates[kernel.nearest(variables.rows[candidates], variables.rows[worst], count)]
@@ -74,7 +81,6 @@ def _mark(variables: Variables, tops: Floats, bottoms: Floats, playing: NDArray[
 
 @compiled
 def _violations(variables: Variables, levels: Floats, out: Floats) -> None:
-    """How far each variable is from its group's level; negative if a bound holds it there."""
     _, coef, residual, lower, upper, group, groups = variables
     for number in range(groups):
         level = levels[number]
