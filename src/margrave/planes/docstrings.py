@@ -2,11 +2,7 @@
 
 from __future__ import annotations
 
-import inspect
-import textwrap
-from typing import TypeVar
-
-Method = TypeVar("Method", bound=type)
+from margrave.estimator.docstrings import Class, with_sections
 
 _CHOSEN = " 'auto' chooses it on held-out rows."
 _PARAMETERS = {
@@ -30,30 +26,18 @@ _PARAMETERS = {
         "{'rbf', 'linear', 'poly', 'sigmoid'}",
         "'linear' uses the features themselves, and has landmarks only past 2,000 features.",
     ),
-    "gamma": ("{'scale', 'auto'} or float", "The kernel's coefficient, as in `SVC`."),
-    "degree": ("int", "The degree of the polynomial kernel."),
-    "coef0": ("float", "The constant in the polynomial and sigmoid kernels."),
     "n_landmarks": (
         "int, 'auto' or 'all'",
         "How many distinct rows to draw as landmarks. 'auto' is all of up to 1,000, and else 500.",
     ),
     "landmarks": ("array or sparse matrix", "Points to use as landmarks, in place of a draw."),
-    "class_weight": (
-        "dict or 'balanced'",
-        "A factor on each class's weights. 'balanced' gives all classes the same total.",
-    ),
     "tol": ("float", "Stop when the objective is within this share of its minimum."),
     "max_iter": ("int", "The most steps over the rows for each plane, or -1 for no limit."),
     "max_time": ("float", "Stop iterating after this many seconds with the best planes, and warn."),
-    "cache_size": ("float", "Megabytes for stored kernel values."),
     "random_state": ("int or RandomState", "Seeds the landmarks and the sample. None is 0."),
-    "n_jobs": ("int", "The number of threads. None or -1 is all available cores, -2 all but one."),
-    "verbose": ("bool", "Show the phase and the time on standard error."),
 }
 
 _ATTRIBUTES = """\
-Attributes
-----------
 {tuned}_, gamma_ : float
     The numbers that `{tuned}` and `gamma` stood for.
 landmarks_ : array, sparse matrix or None
@@ -68,17 +52,7 @@ gap_ : float
     The largest share by which a plane's objective is above its minimum."""
 
 
-def documented(method: Method) -> Method:
+def documented(method: Class) -> Class:
     """Add the Parameters and Attributes sections to a classifier's docstring."""
-    parameters = inspect.signature(method).parameters
-    lines = ["Parameters", "----------"]
-    for name, parameter in parameters.items():
-        kind, text = _PARAMETERS[name]
-        lines += [f"{name} : {kind}, default={parameter.default!r}"]
-        lines += textwrap.wrap(text, 92, initial_indent="    ", subsequent_indent="    ")
     attributes = _ATTRIBUTES.format(tuned=method._tuned)  # type: ignore[attr-defined]
-    attributes += _ITERATIVE * ("tol" in parameters)
-    summary, heading, examples = inspect.cleandoc(method.__doc__ or "").partition("Examples\n")
-    sections = summary.strip(), "\n".join(lines), attributes, heading + examples
-    method.__doc__ = "\n\n".join(sections).strip()
-    return method
+    return with_sections(method, _PARAMETERS, attributes + _ITERATIVE * hasattr(method, "_iterate"))

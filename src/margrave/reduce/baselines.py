@@ -17,12 +17,7 @@ from margrave.runtime.job import side_by_side
 
 @documented
 class RandomSubset(Reducer):
-    """Random rows, with the classes in proportion: by default a tenth, but at least 100.
-
-    Parameters
-    ----------
-    {shared}
-    """
+    """Random rows, with the classes in proportion: by default a tenth, but at least 100."""
 
     def __init__(
         self,
@@ -55,7 +50,6 @@ class ClusterCenters(Reducer):
         or, for n distinct rows, the lesser of 8√n and n/3.
     weighted : bool, default=False
         Give a centre its cluster's whole weight; by default it weighs as much as one row.
-    {shared}
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {

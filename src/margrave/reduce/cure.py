@@ -64,7 +64,6 @@ class CURE(Reducer):
     weighted : bool, default=False
         Share a cluster's whole weight among its representatives; by default each weighs as much as
         one row.
-    {shared}
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {

@@ -2,24 +2,18 @@
 
 from __future__ import annotations
 
-import inspect
-from typing import TypeVar
+from margrave.estimator.docstrings import Class, with_sections
 
-Class = TypeVar("Class", bound=type)
+_PARAMETERS = {
+    "size": (
+        "int or float",
+        "The number of rows to return, or their share of all rows. What the method finds is "
+        "thinned, or topped up with random rows, to make it so.",
+    ),
+    "random_state": ("int or RandomState", "Pass a number for the same result every time."),
+}
 
-_PARAMETERS = """\
-size : int or float, default=None
-    The number of rows to return, or their share of all rows. What the method finds is thinned,
-    or topped up with random rows, to make it so.
-random_state : int or RandomState, default=None
-    Pass a number for the same result every time.
-n_jobs : int, default=None
-    The number of threads; None is all available cores. It does not change the result.
-verbose : bool, default=False
-    Show progress on standard error.
-
-Attributes
-----------
+_ATTRIBUTES = """\
 sample_indices_ : ndarray
     The original rows that were kept, in rising order. They come first in the result.
 sample_weight_ : ndarray
@@ -27,6 +21,5 @@ sample_weight_ : ndarray
 
 
 def documented(reducer: Class) -> Class:
-    """Put the shared text where the docstring says `{shared}`."""
-    reducer.__doc__ = inspect.cleandoc(reducer.__doc__ or "").replace("{shared}", _PARAMETERS)
-    return reducer
+    """Add the shared parameters and attributes to those in a reducer's docstring."""
+    return with_sections(reducer, _PARAMETERS, _ATTRIBUTES)

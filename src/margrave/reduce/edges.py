@@ -32,7 +32,6 @@ class EdgeKMeans(Reducer):
     n_clusters : int, default=None
         The number of k-means centres, each labelled by its members' majority; 0 keeps the edges
         only. By default a tenth of the distinct rows, but at most 200 and half of `size`.
-    {shared}
 
     Examples
     --------
@@ -107,7 +106,6 @@ class DensityEdges(Reducer):
         The least share η of them with its label.
     keep_noise : bool, default=False
         Keep every row that is not a core.
-    {shared}
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
