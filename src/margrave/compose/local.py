@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import copy
-import warnings
 from collections.abc import Callable
 from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.metaestimators import available_if
 
 from margrave.compose import cells
 from margrave.compose.base import Composite, has_probabilities
 from margrave.estimator.base import predicting
+from margrave.estimator.convergence import warn_short
 from margrave.estimator.inputs import check_features
 from margrave.kernels.nearest import rows_at
 from margrave.reduce.base import COUNT, generator
@@ -117,12 +116,10 @@ class LocalSVC(Composite):
 
         side_by_side(train, np.argsort(-sizes, kind="stable").tolist())
         if skipped:
-            warnings.warn(
+            warn_short(
                 f"LocalSVC ran out of time (max_time={template.max_time}): {len(skipped):,} of "
                 f"{len(models):,} cells only predict their commonest class. Raise max_time or "
-                "lower cell_size.",
-                ConvergenceWarning,
-                stacklevel=2,
+                "lower cell_size."
             )
         self._regions, self._majorities = regions, majorities
         self.estimators_, self.cell_sizes_ = models, sizes

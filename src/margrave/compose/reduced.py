@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import time
-import warnings
 from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar, Self
@@ -12,7 +11,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.metaestimators import available_if
 
@@ -20,6 +18,7 @@ from margrave.compose import refinement
 from margrave.compose.base import Composite, has_probabilities
 from margrave.compose.refinement import Rows
 from margrave.estimator.base import predicting
+from margrave.estimator.convergence import warn_short
 from margrave.estimator.inputs import check_features
 from margrave.reduce import EdgeKMeans, RandomSubset
 from margrave.reduce.base import Reducer
@@ -137,7 +136,9 @@ class ReducedSVC(Composite):
             refinement.retrain(model, whole)
             sizes.append(len(data))
         elif self.refine != 0 and refinement.is_out_of_time(model):
-            _warn(f"Refinement ran out of time (max_time={model.max_time}). The model is usable.")
+            warn_short(
+                f"Refinement ran out of time (max_time={model.max_time}). The model is usable."
+            )
             if ends_on_all and has_probabilities(self):
                 refinement.retrain(model, rows)
         clock.append(time.perf_counter())
@@ -155,7 +156,9 @@ class ReducedSVC(Composite):
         try:
             X, codes = reducer._resample(data)
         except TimeoutError:
-            _warn(f"{type(reducer).__name__} would not end within max_time; using random rows.")
+            warn_short(
+                f"{type(reducer).__name__} would not end within max_time; using random rows."
+            )
             reducer = RandomSubset(reducer.size, random_state=reducer.random_state)
             X, codes = reducer._resample(data)
         reducer.n_features_in_ = self.n_features_in_
@@ -201,7 +204,3 @@ def _scan(data: Distinct, model: SVC, in_hand: Indices) -> tuple[Rows, Floats]:
     shortfalls = refinement.margin_shortfalls(model, data.X, data.rows[others], data.codes[others])
     is_wanted = refinement.is_wanted(shortfalls)
     return _points(data, others[is_wanted]), shortfalls[is_wanted]
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, ConvergenceWarning, stacklevel=2)

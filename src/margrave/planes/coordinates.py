@@ -10,8 +10,8 @@ import warnings
 
 import numpy as np
 from scipy import linalg
-from sklearn.exceptions import ConvergenceWarning
 
+from margrave.estimator.convergence import warn_short
 from margrave.planes.features import FeatureMap
 from margrave.planes.sums import GramSums
 from margrave.runtime.arrays import Floats
@@ -97,11 +97,9 @@ def _warn_if_flat(sums: GramSums) -> None:
     squares = np.einsum("kii->i", sums.grams)[:-1] / sums.sizes.sum()
     means = sums.moments.sum(axis=0)[:-1] / sums.sizes.sum()
     if (squares - means**2 < _FLAT * squares).all():
-        warnings.warn(
+        warn_short(
             "The polynomial kernel is nearly constant on these rows, so the planes lose most of "
-            "their precision. Scale the features, for example with StandardScaler.",
-            ConvergenceWarning,
-            stacklevel=2,
+            "their precision. Scale the features, for example with StandardScaler."
         )
 
 

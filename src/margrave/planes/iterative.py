@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import math
-import warnings
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
+from margrave.estimator.convergence import warn_short, why_stopped
 from margrave.planes.base import PlaneClassifier
 from margrave.planes.design import Design
 from margrave.planes.sampling import Labelled
@@ -73,15 +72,6 @@ class Iterative(PlaneClassifier):
     def _judge(self, status: Status) -> None:
         if status is Status.OPTIMAL:
             return
-        cause = {
-            Status.STEP_LIMIT: f"terminated early (max_iter={self.max_iter})",
-            Status.TIME_LIMIT: f"ran out of time (max_time={self.max_time})",
-            Status.STALLED: "stalled",
-        }[status]
+        cause = why_stopped(self, status, f"a relative gap of {self.gap_:.3g}")
         advice = " Scale the features, regularise more, or raise tol." * (status is Status.STALLED)
-        warnings.warn(
-            f"Solver {cause} at a relative gap of {self.gap_:.3g}, against tol={self.tol:g}. "
-            f"The model is usable.{advice}",
-            ConvergenceWarning,
-            stacklevel=2,
-        )
+        warn_short(f"{cause} The model is usable.{advice}")
