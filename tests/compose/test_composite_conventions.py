@@ -141,3 +141,11 @@ def test_ctrl_c_leaves_no_thread_and_no_half_fitted_model(make, monkeypatch):
         model.fit(big, big[:, 0] > 0)
     assert threading.active_count() == threads
     assert not hasattr(model, "classes_")
+
+
+def test_probabilities_that_were_not_fitted_are_not_offered(make, tmp_path):
+    model = make().fit(X, y).set_params(estimator__probability=True)
+    margrave.save(model, tmp_path / "model")
+    for each in model, margrave.load(tmp_path / "model"):
+        assert not hasattr(each, "predict_proba") and not hasattr(each, "predict_log_proba")
+    assert model.fit(X, y).predict_proba(X).sum(axis=1) == pytest.approx(1)

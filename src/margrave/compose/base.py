@@ -22,7 +22,9 @@ from margrave.svm import SVC
 
 
 def has_probabilities(composite: Composite) -> bool:
-    return hasattr(composite.estimator, "predict_proba")
+    """Whether they are asked for and, after a fit, were asked for then."""
+    machines = composite.estimator, *composite._machines()
+    return all(hasattr(machine, "predict_proba") for machine in machines)
 
 
 class Composite(ClassifierMixin, Estimator, ABC):
@@ -42,6 +44,10 @@ class Composite(ClassifierMixin, Estimator, ABC):
     @abstractmethod
     def _train(self, data: Distinct, template: SVC) -> None:
         """Set the fitted attributes. `template` is an unfitted SVC that may be changed."""
+
+    @abstractmethod
+    def _machines(self) -> list[SVC]:
+        """The fitted SVCs, if any."""
 
     def set_params(self, **params: Any) -> Self:
         """As in scikit-learn; `estimator__C` and its like also work on the default SVC."""

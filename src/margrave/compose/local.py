@@ -124,6 +124,9 @@ class LocalSVC(Composite):
         self._regions, self._majorities = regions, majorities
         self.estimators_, self.cell_sizes_ = models, sizes
 
+    def _machines(self) -> list[SVC]:
+        return [model for model in getattr(self, "estimators_", ()) if model is not None]
+
     @predicting
     def apply(self, X: Any) -> Indices:
         """The cell of each row, as a place in `estimators_`."""

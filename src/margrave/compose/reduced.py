@@ -117,8 +117,8 @@ class ReducedSVC(Composite):
         rows = self._reduce(data)
         clock.append(time.perf_counter())
 
-        probability = model.probability
-        ends_on_all = self.refine == "exact" or (self.refine == "auto" and has_probabilities(self))
+        probability, calibrates = model.probability, hasattr(model, "predict_proba")
+        ends_on_all = self.refine == "exact" or (self.refine == "auto" and calibrates)
         model.probability = probability and not ends_on_all
         refinement.retrain(model, rows, roughly=self.refine != 0)
         clock.append(time.perf_counter())
@@ -139,13 +139,16 @@ class ReducedSVC(Composite):
             warn_short(
                 f"Refinement ran out of time (max_time={model.max_time}). The model is usable."
             )
-            if ends_on_all and has_probabilities(self):
+            if ends_on_all and calibrates:
                 refinement.retrain(model, rows)
         clock.append(time.perf_counter())
 
         self.estimator_, self.support_ = model, numbers[model.support_]
         self.n_rows_, self.n_rounds_ = sizes, len(sizes) - 1
         self.times_ = dict(zip(("reduce", "train", "refine"), np.diff(clock).tolist(), strict=True))
+
+    def _machines(self) -> list[SVC]:
+        return [self.estimator_] if hasattr(self, "estimator_") else []
 
     def _reduce(self, data: Distinct) -> Rows:
         """The reducer's rows, numbered as in X, or -1."""
