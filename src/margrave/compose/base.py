@@ -15,6 +15,7 @@ from sklearn.utils.metaestimators import available_if
 from margrave.estimator.base import Estimator, fitting
 from margrave.estimator.gamma import resolve_kernel
 from margrave.estimator.inputs import check_features, check_labels, check_weights
+from margrave.estimator.soundness import require
 from margrave.reduce.distinct import Distinct
 from margrave.runtime.arrays import Floats
 from margrave.runtime.job import running
@@ -85,6 +86,12 @@ class Composite(ClassifierMixin, Estimator, ABC):
         self.classes_ = labels.classes
         self._train(data, template)
         return self
+
+    def check_parts(self) -> None:
+        """Raise a ValueError unless the fitted parts agree. `save` and `load` ask this."""
+        for part in self._machines():
+            fits = hasattr(part, "support_") and part.n_features_in_ == self.n_features_in_
+            require(fits and set(part.classes_) <= set(self.classes_), "an inner SVC does not fit")
 
     @available_if(has_probabilities)
     def predict_log_proba(self, X: Any) -> Floats:

@@ -58,6 +58,18 @@ def divide(
     return regions, cells
 
 
+def are_sound(regions: list[Region], cells: int) -> bool:
+    """Whether every region names parts, or a cell, that exist."""
+
+    def is_sound(region: Region) -> bool:
+        if isinstance(region, int):
+            return 0 <= region < cells
+        centres, first = region
+        return centres.ndim == 2 and 0 < first <= len(regions) - centres.shape[0]
+
+    return bool(regions) and all(map(is_sound, regions))
+
+
 def locate(regions: list[Region], X: Matrix) -> list[tuple[int, Indices]]:
     """Each cell that holds rows of X, with those rows."""
     found, pending = [], [(0, np.arange(X.shape[0]))]

@@ -17,6 +17,7 @@ from margrave.compose.base import Composite, has_probabilities
 from margrave.estimator.base import predicting
 from margrave.estimator.convergence import warn_short
 from margrave.estimator.inputs import check_features
+from margrave.estimator.soundness import are_places, require
 from margrave.kernels.nearest import rows_at
 from margrave.reduce.base import COUNT, generator
 from margrave.reduce.distinct import Distinct
@@ -123,6 +124,15 @@ class LocalSVC(Composite):
             )
         self._regions, self._majorities = regions, majorities
         self.estimators_, self.cell_sizes_ = models, sizes
+
+    def check_parts(self) -> None:
+        """Raise a ValueError unless the fitted parts agree. `save` and `load` ask this."""
+        super().check_parts()
+        count, majorities = len(self.estimators_), self._majorities
+        fits = majorities.shape == (count,) and are_places(majorities, self.classes_)
+        require(
+            fits and cells.are_sound(self._regions, count), "the cells do not match the regions"
+        )
 
     def _machines(self) -> list[SVC]:
         return [model for model in getattr(self, "estimators_", ()) if model is not None]

@@ -20,6 +20,7 @@ from margrave.compose.refinement import Rows
 from margrave.estimator.base import predicting
 from margrave.estimator.convergence import warn_short
 from margrave.estimator.inputs import check_features
+from margrave.estimator.soundness import require
 from margrave.reduce import EdgeKMeans, RandomSubset
 from margrave.reduce.base import Reducer
 from margrave.reduce.distinct import Distinct, groups
@@ -147,6 +148,12 @@ class ReducedSVC(Composite):
         self.n_rows_, self.n_rounds_ = sizes, len(sizes) - 1
         self.times_ = dict(zip(("reduce", "train", "refine"), np.diff(clock).tolist(), strict=True))
 
+    def check_parts(self) -> None:
+        """Raise a ValueError unless the fitted parts agree. `save` and `load` ask this."""
+        super().check_parts()
+        require(all(isinstance(rows, Integral) for rows in self.n_rows_), "bad row counts")
+        require(self.support_.shape == self.estimator_.support_.shape, "bad support rows")
+
     def _machines(self) -> list[SVC]:
         return [self.estimator_] if hasattr(self, "estimator_") else []
 
@@ -157,14 +164,13 @@ class ReducedSVC(Composite):
         if reducer.random_state is None:
             reducer.random_state = self.random_state
         try:
-            X, codes = reducer._resample(data)
+            X, codes = reducer.resample_distinct(data)
         except TimeoutError:
             warn_short(
                 f"{type(reducer).__name__} would not end within max_time; using random rows."
             )
             reducer = RandomSubset(reducer.size, random_state=reducer.random_state)
-            X, codes = reducer._resample(data)
-        reducer.n_features_in_ = self.n_features_in_
+            X, codes = reducer.resample_distinct(data)
         self.reducer_, kept = reducer, reducer.sample_indices_
         numbers = np.append(kept, np.full(len(codes) - len(kept), -1))
         return Rows(numbers, X, data.labels.classes[codes], reducer.sample_weight_)

@@ -17,6 +17,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from margrave.estimator.base import Estimator, derived, fitting, predicting
 from margrave.estimator.gamma import KERNEL_CONSTRAINTS, resolve_kernel
 from margrave.estimator.inputs import check_features, check_labels, check_weights
+from margrave.estimator.soundness import are_places, finite, require
 from margrave.kernels.duplicates import Keys
 from margrave.kernels.rows import canonical, median, spread_sample
 from margrave.planes import limits
@@ -122,6 +123,13 @@ class PlaneClassifier(ClassifierMixin, Estimator):
     def gamma_(self) -> float:
         """The number that `gamma` stood for; zero for the linear kernel."""
         return 0.0 if self._features.is_linear else self._kernel.gamma
+
+    def check_parts(self) -> None:
+        """Raise a ValueError unless the fitted parts agree. `save` and `load` ask this."""
+        intercepts, seen = self.intercept_, self._planes.classes  # the first checks the shapes
+        require(finite(intercepts), "it holds NaN or infinity")
+        agree = seen.shape == (len(intercepts),) or (len(seen), len(intercepts)) == (2, 1)
+        require(agree and are_places(seen, self.classes_), "the planes do not match the classes")
 
     def _fit(self, rows: Labelled, class_weights: Floats) -> None:
         raise NotImplementedError

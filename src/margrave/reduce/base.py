@@ -67,10 +67,12 @@ class Reducer(Estimator, ABC):
         """
         features = check_features(self, X, reset=True)
         labels = check_labels(y, check_weights(sample_weight, features.shape[0]))
-        rows, codes = self._resample(Distinct(features, labels))
+        rows, codes = self.resample_distinct(Distinct(features, labels))
         return _like(X, rows), _like(y, labels.classes[codes])
 
-    def _resample(self, data: Distinct) -> tuple[Matrix, Indices]:
+    def resample_distinct(self, data: Distinct) -> tuple[Matrix, Indices]:
+        """`fit_resample` for rows that are already checked and grouped. Classes come as codes."""
+        self.n_features_in_ = data.X.shape[1]
         random = generator(self.random_state)
         size = self._target(int(np.count_nonzero(data.labels.weights)), len(data.labels.classes))
         kept, made = self._reduce(data, size, random)
