@@ -214,3 +214,13 @@ def test_help_and_completion_import_no_numerics():
         assert not {"numpy", "sklearn", "numba", "pyarrow"} & set(sys.modules)
     """
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+
+
+def test_a_reduced_model_shows_its_gap(run, blobs):
+    run("train train.txt -o model --method cure --refine exact")
+    gap = margrave.load("model").estimator_.kkt_gap_
+    assert f"gap on its rows: {gap:.3g}\n" in run("inspect model").stdout
+
+
+def test_a_class_weight_must_be_a_number(refusal, blobs):
+    assert "not LABEL=WEIGHT" in refusal("train train.txt -o model --class-weight 1=none")

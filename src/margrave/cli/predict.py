@@ -72,7 +72,9 @@ def command(
     rows = NewRows(load(model_path))
     methods.configure(rows.estimator, {"n_jobs": n_jobs})
     if probabilities and not hasattr(rows.estimator, "predict_proba"):
-        raise click.UsageError("the model has no probabilities: train it with --probability")
+        raise click.UsageError(
+            "the model has no probabilities: train it with --probability, if its method has that"
+        )
     if decision_values and not hasattr(rows.estimator, "decision_function"):
         raise click.UsageError("a regression has no decision values besides its predictions")
 

@@ -140,6 +140,8 @@ def fit_figures(estimator: Any) -> dict[str, str]:
         figures["support vectors"] = f"{len(estimator.support_):,}"
     if np.isfinite(gap := getattr(estimator, "kkt_gap_", getattr(estimator, "gap_", np.nan))):
         figures["gap"] = f"{gap:.3g}"
+    elif hasattr(estimator, "n_rows_"):
+        figures["gap on its rows"] = f"{estimator.estimator_.kkt_gap_:.3g}"
     return figures
 
 
@@ -169,7 +171,7 @@ def _class_weights(items: tuple[str, ...], data: TrainingSet) -> str | dict[Any,
     for item in items:
         label, _, weight = item.rpartition("=")
         [position] = positions([label], list(classes))
-        if position == UNKNOWN or isinstance(methods.literal(weight), str):
+        if position == UNKNOWN or type(methods.literal(weight)) not in (int, float):
             raise click.UsageError(
                 f"--class-weight {item} is not LABEL=WEIGHT. The labels are: {listed(classes)}"
             )
