@@ -13,7 +13,7 @@ from margrave.kernels.operator import ROUNDOFF, Operator
 from margrave.kernels.panel import new_panel
 from margrave.kernels.points import Points
 from margrave.runtime.arrays import Floats, Indices, Precision
-from margrave.runtime.job import in_slices
+from margrave.runtime.job import in_any_slices
 from margrave.runtime.memory import aligned
 from margrave.runtime.simd import padded
 
@@ -50,7 +50,7 @@ class Computed(Operator):
                 self.formula, left, rows[part], right, columns, panel, out, part.start
             )
 
-        in_slices(write, len(rows), self._row_cost(columns, dtype), padded(1, dtype))
+        in_any_slices(write, len(rows), self._row_cost(columns, dtype), padded(1, dtype))
         return out[:, : len(rows)].T
 
     def square(self, rows: Indices, dtype: Precision = np.float64) -> Floats:
@@ -66,7 +66,7 @@ class Computed(Operator):
                 tiles.write_block(self.formula, side, some, side, later, panel, out[first:], first)
                 tiles.mirror(out, first, first + len(some))
 
-        in_slices(write_half, len(rows), self._row_cost(rows, dtype), lanes)
+        in_any_slices(write_half, len(rows), self._row_cost(rows, dtype), lanes)
         return out
 
     def apply_segments(
@@ -82,7 +82,7 @@ class Computed(Operator):
                 self.formula, left, rows[part], right, columns, coef, cuts, panel, out, part.start
             )
 
-        in_slices(add, len(rows), self._row_cost(columns, dtype), padded(1, dtype))
+        in_any_slices(add, len(rows), self._row_cost(columns, dtype), padded(1, dtype))
         return out[:, :, : len(rows)]
 
     def rounding(self, columns: Indices, coef: Floats, dtype: Precision) -> float:

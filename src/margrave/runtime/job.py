@@ -12,7 +12,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
@@ -34,6 +34,7 @@ class Job:
     def __init__(self, n_jobs: int | None, deadline: float, progress: Progress | None) -> None:
         self.n_jobs, self.deadline, self.progress = n_jobs, deadline, progress
         self.abandoned, self.work = False, 0.0
+        self.tasks: set[Future[Any]] = set()  # whole ones, running or waiting
         self._pool: ThreadPoolExecutor | None = None
 
     @functools.cached_property
@@ -77,6 +78,17 @@ def running(
         job.close()
 
 
+@contextmanager
+def abandoned_after(seconds: float) -> Iterator[None]:
+    """Make the running job raise `CancelledError` if the block takes longer than that."""
+    timer = threading.Timer(seconds, setattr, (_current.get(), "abandoned", True))
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+
+
 def available_cores() -> int:
     """The cores left by affinity, container quota, and the share that joblib gives its workers."""
     from joblib import cpu_count
@@ -109,7 +121,25 @@ def side_by_side(task: Callable[[Item], Result], items: Sequence[Item]) -> list[
         return [task(item) for item in items]
     if threading.current_thread().name.startswith("margrave"):
         return _share(job, task, items)  # a worker that only waited could starve the pool
-    return list(job.pool.map(task, items))
+    futures = [job.pool.submit(task, item) for item in items]
+    job.tasks.update(futures)
+    for future in futures:
+        future.add_done_callback(job.tasks.discard)
+    try:
+        return [future.result() for future in futures]
+    finally:
+        for future in futures:
+            future.cancel()
+
+
+def in_any_slices(task: Callable[[slice], None], count: int, cost: float, step: int = 1) -> None:
+    """`in_slices` where the cuts cannot show in the result. It cuts only if a thread is idle."""
+    job = _current.get()
+    is_busy = job is not None and max(len(job.tasks), 1) >= job.threads
+    if is_busy and count * cost < _MOST_WORK_PER_CALL:
+        task(slice(0, count))
+    else:
+        in_slices(task, count, cost, step)
 
 
 def in_slices(

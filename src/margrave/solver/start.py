@@ -32,7 +32,7 @@ def start(
     if np.isinf(doubt[0]):
         variables.coef[:] = doubt[:] = 0
     _move_to(descent, variables, guess)
-    begin = _balance if guess.any() else _start_from_samples
+    begin = _start_from_guess if guess.any() else _start_from_samples
     kernel = descent.kernel
     cost = interior.expected_cost(kernel.left, variables) if isinstance(kernel, Linear) else np.inf
     if variables.size <= WHOLE or cost >= 1e9 * time_left() or descent.settings.max_steps < np.inf:
@@ -55,6 +55,14 @@ def start(
     # Rounding to the bounds has shaken every residual, and the undecided alone can mend that.
     count = max(BLOCK, np.count_nonzero(variables.free()))
     descent.run_on(variables, np.sort(undecided[:count]), tol, tol)
+
+
+def _start_from_guess(descent: Descent, variables: Variables, totals: Floats) -> None:
+    """Solve roughly on the guess's support first: at a wide gap, shrinking can idle nothing."""
+    _balance(descent, variables, totals)
+    support, gap = np.flatnonzero(variables.coef), variables.extremes().gap
+    if variables.size > WHOLE and len(support) < 0.8 * variables.size and gap > 1:
+        descent.run_on(variables, support, min(0.1, gap / 30), gap)
 
 
 def _start_from_samples(descent: Descent, variables: Variables, totals: Floats) -> None:
