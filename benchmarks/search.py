@@ -21,36 +21,36 @@ from margrave.io.options import Reading, Roles
 from margrave.io.training_set import read_training_set
 
 
-def seconds(estimator, X, y, repeats):
-    """The shortest of some fits."""
+def seconds(estimators, X, y, repeats):
+    """The median time of each fit. They take turns, so that a slow spell falls on all."""
     times = []
-    while len(times) < repeats or sum(times) < 1:
-        started = time.perf_counter()
-        estimator.fit(X, y)
-        times.append(time.perf_counter() - started)
-    return min(times)
+    while len(times) < repeats or np.sum(times) < 5:
+        clock = [time.perf_counter()]
+        for estimator in estimators:
+            estimator.fit(X, y)
+            clock.append(time.perf_counter())
+        times.append(np.diff(clock))
+    return np.median(times, axis=0)
 
 
 def race(name, X, y, options):
     X = scale(X.toarray() if sparse.issparse(X) else X.astype(float))
     gamma = 1 / (X.shape[1] * X.var())
     grid = {"C": 4.0 ** np.arange(-1, 5), "gamma": [gamma / 5, gamma, gamma * 5]}
-    ours = SearchCV(SVC(), grid)
-    ours.fit(X[:: 1 + len(y) // 4000], y[:: 1 + len(y) // 4000])  # loads the compiled code
-    our_time = seconds(ours, X, y, options.repeats)
-    print(f"{name}, {len(y):,} rows: SearchCV {our_time:.3f} s, best score {ours.best_score_:.4f}")
-    peers = {"our SVC": GridSearchCV(SVC(), grid)}
+    ours, peers = SearchCV(SVC(), grid), {"our SVC": GridSearchCV(SVC(), grid)}
     if options.processes:
         peers["our SVC, n_jobs=-1"] = GridSearchCV(SVC(), grid, n_jobs=-1)
     if options.libsvm:
         peers["scikit-learn's, n_jobs=-1"] = GridSearchCV(svm.SVC(), grid, n_jobs=-1)
-    for peer, search in peers.items():
-        if search.n_jobs:
-            search.fit(X[:: 1 + len(y) // 4000], y[:: 1 + len(y) // 4000])  # starts the workers
-        taken = seconds(search, X, y, options.repeats)
+    searches, stride = [ours, *peers.values()], 1 + len(y) // 4000
+    for search in searches:  # loads the compiled code, and starts any workers
+        search.fit(X[::stride], y[::stride])
+    our_time, *times = seconds(searches, X, y, options.repeats)
+    print(f"{name}, {len(y):,} rows: SearchCV {our_time:.3f} s, best score {ours.best_score_:.4f}")
+    for (peer, search), taken in zip(peers.items(), times, strict=True):
         gap = abs(search.cv_results_["mean_test_score"] - ours.cv_results_["mean_test_score"]).max()
         print(
-            f"  GridSearchCV over {peer}: {taken:.3f} s, {taken / our_time:.1f}x; "
+            f"  GridSearchCV over {peer}: {taken:.3f} s, {taken / our_time:.2f}x; "
             f"mean scores within {gap:.5f}"
         )
 
@@ -60,11 +60,10 @@ def planes(rows, repeats):
     grid = {"nu": 4.0 ** np.arange(-6, 2)}
     for kernel in "rbf", "linear":
         search = SearchCV(IGEPSVM(kernel=kernel), grid).fit(X[:2000], y[:2000])
-        given = seconds(IGEPSVM(0.25, kernel=kernel), X, y, repeats)
-        taken = seconds(search, X, y, repeats)
+        one, taken = seconds([IGEPSVM(0.25, kernel=kernel), search], X, y, repeats)
         print(
-            f"IGEPSVM, {kernel}, {rows:,} rows: one fit {given:.2f} s; eight values of ν on five "
-            f"folds, and the refit, {taken:.2f} s: {taken / given:.2f} fits"
+            f"IGEPSVM, {kernel}, {rows:,} rows: one fit {one:.2f} s; eight values of ν on five "
+            f"folds, and the refit, {taken:.2f} s: {taken / one:.2f} fits"
         )
 
 

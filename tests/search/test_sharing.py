@@ -132,3 +132,17 @@ def test_life_cycle(capsys):
     with pytest.raises(ValueError, match="Invalid parameter 'cost'"):
         search.set_params(param_grid={"cost": [1]}).fit(X, y)
     assert search.cv_results_ is results
+
+
+def test_an_error_in_one_group_stops_the_others():
+    calls = []
+
+    def broken(*_):
+        calls.append(None)
+        raise ZeroDivisionError
+
+    X, y = make_moons(2000, noise=0.3, random_state=0)
+    grid = {"gamma": np.linspace(0.1, 2, 40)}
+    with pytest.raises(ZeroDivisionError):
+        SearchCV(SVC(), grid, scoring=broken, error_score="raise", n_jobs=2).fit(X, y)
+    assert len(calls) < 200

@@ -17,7 +17,6 @@ from margrave.cli.plotting import check_plot, plot_option, save_plot
 from margrave.cli.startup import importing
 from margrave.cli.trials import (
     SUPERVISED,
-    class_weight_option,
     scoring_for,
     scoring_option,
     show_once,
@@ -57,7 +56,7 @@ Examples:
 @scoring_option
 @plot_option
 @options.role_options
-@class_weight_option
+@train.class_weight_option
 @methods.parameter_options
 @options.reading_options
 @options.quiet_option
@@ -94,7 +93,7 @@ def command(
     data = read_training_set(path, reading, roles)
     scoring = scoring_for(data, scoring)
     if class_weight:
-        settings["class_weight"] = train._class_weights(class_weight, data)
+        settings["class_weight"] = train.class_weights(class_weight, data)
     names = [name for name in contest.ORDER if METHODS[name].task == data.task]
     names = [name for name in names if (name in asked if asked else name != "nu-svc")]
     taken = {name: _applicable(name, settings) for name in names}
@@ -105,10 +104,7 @@ def command(
     tell(*train.describe(data))
     tell(f"Training on {training.X.shape[0]:,} rows, and scoring on {held_out.X.shape[0]:,}")
     estimators = {name: methods.configure(METHODS[name].build(), taken[name]) for name in names}
-    entries = []
-    for entry in contest.run(estimators, training, held_out, scoring, deadline):
-        tell(f"  {entry.name}: {entry.remark or f'{entry.score:.4f}'}")
-        entries.append(entry)
+    entries = contest.run(estimators, training, held_out, scoring, deadline, tell)
     show_once(warning for entry in entries for warning in entry.caught)
     entries.sort(key=lambda entry: math.inf if math.isnan(entry.score) else -entry.score)
     emit("\n".join([*_table(entries, scoring), ""]))
@@ -134,7 +130,7 @@ def _table(entries: list[Entry], scoring: str) -> list[str]:
     rows = [["method", scoring, "fit (s)", "predict (s)", "rows kept", "support vectors"]]
     for each in entries:
         figures = each.score, each.fit_seconds, each.predict_seconds
-        cells = map("{:.{}f}".format, figures, (4, 2, 3))
+        cells = map("{:.{}f}".format, figures, (4, 3, 3))
         rows.append([each.name, *("-" if cell == "nan" else cell for cell in cells), *each.sizes])
     remarks = ["", *(each.remark for each in entries)]
     return [

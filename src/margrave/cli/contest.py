@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 import math
-import threading
 import time
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import get_scorer
 
 from margrave.cli.train import fit_figures
 from margrave.io.training_set import TrainingSet
-from margrave.runtime.job import _current, running, time_left
+from margrave.runtime.job import abandoned_after, running, time_left
 
 # Cheap ones first, so that the time they leave goes to those that can use it.
 ORDER = [
@@ -29,6 +30,8 @@ _EXACT = ("svc", "svr")
 _EXACT_TURNS = 3  # the exact answer is what the others are measured by
 _FITTING = 0.8  # of a turn; the rest is for stopping and scoring
 _GRACE = 2  # turns, after which a method is stopped with no model
+_WORTH_REPEATING = 1.5  # times the first turn
+_NO_TIME = "cut short: no time was left"
 _ONE_IN, _MOST_HELD_OUT = 5, 20_000
 _QUICK = 1.0  # seconds of fitting that are not worth saving
 
@@ -74,42 +77,43 @@ def run(
     held_out: TrainingSet,
     scoring: str,
     deadline: float,
-) -> Iterator[Entry]:
-    """Give each method in turn its share of the time that is left."""
-    turns = [_EXACT_TURNS if name in _EXACT else 1 for name in estimators]
-    for number, (name, estimator) in enumerate(estimators.items()):
-        entry, left = Entry(name), deadline - time.monotonic()
-        if left <= 0:
-            yield replace(entry, cut_short=True, remark="cut short: no time was left")
-            continue
-        share = left * turns[number] / sum(turns[number:])
-        try:
-            with (
-                warnings.catch_warnings(record=True) as caught,
-                running(estimator.n_jobs, _FITTING * share),
-                _abandoned_after(min(_GRACE * share, left)),
-            ):
-                warnings.simplefilter("always")
+    tell: Callable[[str], None],
+) -> list[Entry]:
+    """Give each method in turn its share of the time left, and any that is over to the slow."""
+    entries = {name: Entry(name, cut_short=True, remark=_NO_TIME) for name in estimators}
+    had = dict.fromkeys(estimators, 0.0)
+    for _ in range(2):
+        names = [name for name, entry in entries.items() if entry.cut_short]
+        turns = [_EXACT_TURNS if name in _EXACT else 1 for name in names]
+        for number, name in enumerate(names):
+            left = deadline - time.monotonic()
+            share = left * turns[number] / sum(turns[number:])
+            if share <= _WORTH_REPEATING * had[name]:
+                continue
+            entry, estimator, had[name] = Entry(name), clone(estimators[name]), share
+            with _turn(entry, estimator.n_jobs, _FITTING * share, min(_GRACE * share, left)):
                 _attempt(entry, estimator, training, held_out, scoring)
+            tell(f"  {name}: {entry.remark or f'{entry.score:.4f}'}")
+            if math.isnan(entries[name].score) or not math.isnan(entry.score):
+                entries[name] = entry
+    return list(entries.values())
+
+
+@contextmanager
+def _turn(entry: Entry, n_jobs: int | None, max_time: float, limit: float) -> Iterator[None]:
+    """Ask the block to end by `max_time`, stop it at `limit`, and note in the entry how it went."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", ConvergenceWarning)
+        try:
+            with running(n_jobs, max_time), abandoned_after(limit):
+                yield
         except CancelledError:
             entry.cut_short, entry.remark = True, "cut short: no result in time"
         except (ValueError, MemoryError) as error:
             entry.remark = f"failed: {error}".splitlines()[0]
-        entry.caught = [each for each in caught if "max_time" not in str(each.message)]
-        entry.cut_short |= len(entry.caught) < len(caught)
-        entry.remark = entry.remark or "cut short" * entry.cut_short
-        yield entry
-
-
-@contextmanager
-def _abandoned_after(seconds: float) -> Iterator[None]:
-    """Make the running job raise `CancelledError` if the block takes longer than that."""
-    timer = threading.Timer(seconds, setattr, (_current.get(), "abandoned", True))
-    timer.start()
-    try:
-        yield
-    finally:
-        timer.cancel()
+    entry.caught = [each for each in caught if "max_time" not in str(each.message)]
+    entry.cut_short |= len(entry.caught) < len(caught)
+    entry.remark = entry.remark or "cut short" * entry.cut_short
 
 
 def _attempt(
@@ -119,7 +123,8 @@ def _attempt(
     training.fit(estimator)
     fitted = time.perf_counter()
     entry.fit_seconds, entry.cut_short = fitted - started, time_left() <= 0
-    entry.score = get_scorer(scoring)(estimator, held_out.X, held_out.y, held_out.weights)
+    score = get_scorer(scoring)
+    entry.score = score(estimator, held_out.X, held_out.y, sample_weight=held_out.weights)
     entry.predict_seconds = time.perf_counter() - fitted
 
     figures = fit_figures(getattr(estimator, "estimator_", estimator))

@@ -17,6 +17,10 @@ from margrave.io.words import UNKNOWN, listed, positions, printable
 if TYPE_CHECKING:
     from margrave.io.training_set import TrainingSet
 
+class_weight_option = click.option(
+    "--class-weight", multiple=True, metavar="LABEL=WEIGHT|balanced", help="Multiply C for a class."
+)
+
 
 @click.command(
     "train",
@@ -38,12 +42,7 @@ Examples:
 )
 @click.option("--resume", type=options.MODEL, help="Go on from this model, with its settings.")
 @options.role_options
-@click.option(
-    "--class-weight",
-    multiple=True,
-    metavar="LABEL=WEIGHT|balanced",
-    help="Multiply C for a class.",
-)
+@class_weight_option
 @methods.parameter_options
 @options.reading_options
 @plotting.plot_option
@@ -80,7 +79,7 @@ def command(
     tell(*describe(data))
     plotting.check_drawable(plot, data)
     if class_weight:
-        settings["class_weight"] = _class_weights(class_weight, data)
+        settings["class_weight"] = class_weights(class_weight, data)
     methods.configure(estimator, {"verbose": watched() and not quiet} | settings)
 
     started = time.perf_counter()
@@ -163,7 +162,7 @@ def _resumed(
     return estimator, read_as_before(path, reading, with_task_of(name, roles), model)
 
 
-def _class_weights(items: tuple[str, ...], data: TrainingSet) -> str | dict[Any, float]:
+def class_weights(items: tuple[str, ...], data: TrainingSet) -> str | dict[Any, float]:
     if items == ("balanced",):
         return "balanced"
     classes = data.classes() if data.task == "classify" else {}

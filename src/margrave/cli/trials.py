@@ -27,10 +27,6 @@ scoring_option = click.option(
     help="Default: accuracy, or r2 for regression.",
 )
 
-class_weight_option = click.option(
-    "--class-weight", multiple=True, metavar="LABEL=WEIGHT|balanced", help="As for train."
-)
-
 
 def scoring_for(data: TrainingSet, scoring: str | None) -> str:
     """The name of a scikit-learn scorer that suits the data."""

@@ -15,7 +15,6 @@ from margrave.cli.plotting import check_plot, plot_option, save_plot
 from margrave.cli.startup import importing
 from margrave.cli.trials import (
     SUPERVISED,
-    class_weight_option,
     scoring_for,
     scoring_option,
     show_once,
@@ -63,7 +62,7 @@ Examples:
 )
 @plot_option
 @options.role_options
-@class_weight_option
+@train.class_weight_option
 @methods.parameter_options
 @options.reading_options
 @options.quiet_option
@@ -102,7 +101,7 @@ def command(
     scoring, method = scoring_for(data, scoring), method or methods.default_method(data.task)
     tell(*train.describe(data))
     if class_weight:
-        settings["class_weight"] = train._class_weights(class_weight, data)
+        settings["class_weight"] = train.class_weights(class_weight, data)
     estimator = methods.configure(METHODS[method].build(), settings)
     splitter = StratifiedKFold if data.task == "classify" else KFold
     cv = splitter(folds, shuffle=True, random_state=settings["random_state"])

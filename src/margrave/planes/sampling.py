@@ -61,20 +61,20 @@ class Labelled:
 
     def sample(self, keys: Keys) -> Labelled:
         """A bounded sample, for scoring candidates and fitting thresholds."""
-        return self.take(_smallest(keys, SAMPLE_ROWS)).merged()
+        return self.take(smallest(keys, SAMPLE_ROWS)).merged()
 
 
 def draw_landmarks(keys: Keys, members: list[Indices], count: int) -> Indices:
     """Up to `count` distinct rows. Every class has some, however rare it is."""
     share = count // (_RESERVED * len(members))
-    reserved = [rows[_smallest(keys[rows], share)] for rows in members if share]
-    rows = np.concatenate([*reserved, _smallest(keys, count)])
+    reserved = [rows[smallest(keys[rows], share)] for rows in members if share]
+    rows = np.concatenate([*reserved, smallest(keys, count)])
     distinct, firsts = np.unique(keys[rows], return_index=True)
     is_reserved = firsts < sum(map(len, reserved))
     return rows[firsts[np.lexsort((distinct, ~is_reserved))[:count]]]
 
 
-def _smallest(keys: Keys, count: int) -> Indices:
+def smallest(keys: Keys, count: int) -> Indices:
     """Where the `count` smallest distinct keys occur."""
     share = 2 * count / max(len(keys), 1)
     while True:  # keys are uniform, so one look usually finds enough

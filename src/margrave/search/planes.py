@@ -15,7 +15,7 @@ from margrave.estimator.inputs import check_features, check_labels, check_weight
 from margrave.planes.base import Planes
 from margrave.planes.features import FeatureMap
 from margrave.planes.one_pass import OnePass
-from margrave.planes.sampling import SAMPLE_ROWS, Labelled, _smallest
+from margrave.planes.sampling import SAMPLE_ROWS, Labelled, smallest
 from margrave.planes.sums import GramSums
 from margrave.runtime.arrays import Floats, Indices, Matrix
 from margrave.runtime.blas import serial_blas
@@ -125,7 +125,7 @@ def sum_once(
         Summed(
             attributes,
             GramSums(np.delete(by_part, fold, axis=0).sum(axis=0)),  # subtracting loses digits
-            rows.take(train[_smallest(keys[train], SAMPLE_ROWS)]).merged(),
+            rows.take(train[smallest(keys[train], SAMPLE_ROWS)]).merged(),
         )
         for fold, train in enumerate(trains)
     ]
