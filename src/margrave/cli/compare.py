@@ -72,7 +72,7 @@ def command(
     reading: Reading,
     quiet: bool,
 ) -> None:
-    """Try the methods side by side within a time budget, and recommend one.
+    """Try every method within a time budget, and recommend one.
 
     Each is trained on the same rows and scored on the rest. An option such as --gamma goes to
     every method that has that parameter. The planes keep their own C, which is on another scale.

@@ -82,7 +82,7 @@ def command(
     reading: Reading,
     quiet: bool,
 ) -> None:
-    """Find the best parameters by cross-validation, and save that model.
+    """Cross-validate parameters, and save the best model.
 
     It searches C and gamma, or what the method has in their place, unless an option fixes them.
     LIBSVM text and NPZ are tried with and without scaling, unless --scale or --no-scale is given.
