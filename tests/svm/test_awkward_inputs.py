@@ -233,3 +233,49 @@ def test_a_large_linear_problem_takes_few_steps_at_any_c(kind, C, density):
     gap, rounding = kkt_gap(model, X, y)
     assert gap <= 1e-3 + rounding
     assert np.sum(model.n_iter_) < 3e5  # SMO alone needs many millions
+
+
+@pytest.mark.parametrize("kind", [SVC, SVR])
+def test_weights_down_to_denormals(kind, toy):
+    X = np.random.default_rng(0).normal(size=(3000, 4))
+    y, weights = np.sign(X[:, 0] + X[:, 1] ** 3 / 9), np.exp(-np.arange(3000) / 4)
+    model = kind(kernel="linear").fit(X, y, sample_weight=weights)
+    heavy = kind(kernel="linear").fit(X[:150], y[:150], sample_weight=weights[:150])
+    np.testing.assert_allclose(model.coef_, heavy.coef_, atol=5e-3)
+
+
+def test_the_unit_of_one_class_weights_does_not_matter(toy):
+    light, plain = (OneClassSVM(nu=0.1).fit(toy.X, sample_weight=w) for w in (2.0**-20, 1))
+    np.testing.assert_array_equal(light.predict(toy.X * 2), plain.predict(toy.X * 2))
+
+
+def test_small_targets_with_an_outlier(toy):
+    y = np.append(-999, toy.s[1:] * 1e-8)
+    assert SVR(C=1e-8, epsilon=1e-9).fit(toy.X, y).score(toy.X[1:], y[1:]) > 0.85
+
+
+@pytest.mark.parametrize("rows", [100, 700])
+def test_an_asymmetric_matrix_is_its_symmetric_part(rows):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(rows, 4))
+    K, y = kernel_matrix(X, X, "rbf", 0.25) + 0.03 * rng.normal(size=(rows, rows)), X[:, 0] > 0
+    skewed, even = (SVC(kernel="precomputed").fit(each, y) for each in (K, (K + K.T) / 2))
+    np.testing.assert_array_equal(skewed.dual_coef_, even.dual_coef_)
+    with pytest.raises(ValueError, match="not symmetric"):
+        SVC(kernel=lambda A, B: A @ np.abs(B).T, cache_size=0.01).fit(X, y)
+
+
+def test_sparse_indices_out_of_range(toy):
+    X = sparse.csr_array(toy.X)
+    X.indices = X.indices + 1
+    with pytest.raises(ValueError, match="indices must be < 4"):
+        SVC().fit(X, toy.y)
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_a_linear_model_far_from_zero_can_be_exported(container, toy):
+    X = container(toy.X + np.array([0, 0, 0, 1.7e9]))
+    model = SVC(kernel="linear").fit(X, toy.y)
+    np.testing.assert_allclose(
+        model.to_sklearn().decision_function(X), model.decision_function(X), atol=1e-3
+    )

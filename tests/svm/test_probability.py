@@ -3,6 +3,7 @@ import pytest
 from scipy.optimize import minimize
 from scipy.special import expit, softmax
 from sklearn import svm
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import log_loss
 
 from margrave import SVC, NuSVC
@@ -74,3 +75,34 @@ def test_sigmoids_minimise_platts_loss():
             loss, [-1e-3, 0], method="Nelder-Mead", options={"xatol": 1e-9, "fatol": 1e-12}
         )
         np.testing.assert_allclose(fitted, best.x, atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", [SVC, NuSVC])
+@pytest.mark.parametrize("classes", [2, 10])
+def test_a_handful_of_rows_is_never_reversed(kind, classes):
+    X, y = np.eye(classes), np.arange(classes)
+    np.testing.assert_array_equal(kind(probability=True).fit(X, y).predict(X), y)
+
+
+def test_class_weights_survive_calibration(toy):
+    rare = toy.s > 2
+    model = SVC(probability=True, class_weight="balanced").fit(toy.X[:, [0, 2]], rare)
+    assert model.predict(toy.X[rare][:, [0, 2]]).mean() > 0.7
+
+
+def test_weights_count_as_rows_but_their_unit_does_not(toy):
+    def chances(X, y, weights=None, C=1):
+        model = SVC(probability=True, C=C).fit(X, y, sample_weight=weights)
+        return model.predict_proba(toy.X)
+
+    weights = np.arange(300) % 3 + 1
+    repeated = chances(toy.X.repeat(weights, axis=0), toy.y3.repeat(weights))
+    np.testing.assert_allclose(chances(toy.X, toy.y3, weights), repeated, atol=1e-9)
+    scaled = chances(toy.X, toy.y3, np.full(300, 1 / 256), C=256)
+    np.testing.assert_allclose(scaled, chances(toy.X, toy.y3), atol=1e-9)
+
+
+def test_folds_cut_short_are_reported(toy):
+    model = SVC(probability=True, warm_start=True).fit(toy.X, toy.y).set_params(max_iter=1)
+    with pytest.warns(ConvergenceWarning, match="max_iter"):
+        model.fit(toy.X, toy.y)  # the whole problem needs no step, but the folds do

@@ -59,6 +59,7 @@ def canonical(X: Matrix) -> Matrix:
     if isinstance(X, np.ndarray):
         return X
     X = type(X)((X.data, X.indices, X.indptr), shape=X.shape)  # trusts no stale flag
+    X.check_format(full_check=True)  # compiled code trusts the indices
     if not X.has_canonical_format:
         X = X.copy()
         X.sum_duplicates()

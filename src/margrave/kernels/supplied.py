@@ -91,6 +91,13 @@ class Precomputed(_Supplied):
 
         return float(max(in_slices(extreme, *self.shape)))
 
+    @classmethod
+    def for_training(cls, matrix: Floats) -> Precomputed:
+        """The matrix's symmetric part, which is all that the objective sees of it."""
+        given, size = cls(matrix, symmetric=True), len(matrix)
+        skews = in_slices(lambda part: _skew(given.matrix, part.start, part.stop), size, size, 16)
+        return given if max(skews) <= 1e-12 * given._extreme else cls((matrix + matrix.T) / 2, True)
+
 
 class Called(_Supplied):
     """K[i, j] = function(left[i], right[j]), where the function takes two batches of objects."""
@@ -173,3 +180,16 @@ def _add_rows(matrix: Floats, rows: Indices, coef: Floats, columns: Indices, out
         source, factor = matrix[rows[i]], coef[i]
         for j in range(len(columns)):
             out[j] += factor * source[np.uintp(columns[j])]
+
+
+@compiled
+def _skew(matrix: Floats, first: int, last: int) -> float:
+    """The most that an entry of these rows, left of the diagonal, differs from its mirror."""
+    skew = 0.0
+    for start in range(first, last, 16):
+        for j in range(min(start + 16, last)):
+            for i in range(start, min(start + 16, last)):
+                difference = abs(matrix[np.uintp(i), j] - matrix[j, np.uintp(i)])
+                if difference > skew:
+                    skew = difference
+    return skew

@@ -76,6 +76,8 @@ def _solve_one(
         recheck(kernel, variables, target, doubt)
         tops, _, gap = variables.extremes()
         noise = resolution(kernel, variables)
+        if not math.isfinite(noise):
+            raise ValueError("The solver's numbers overflow. Scale the features, or lower C.")
         if gap + noise <= tol:
             descent.status = Status.OPTIMAL
         elif gap <= max(tol / 4, 4 * noise * (2 * noise > tol)):

@@ -26,6 +26,10 @@ def to_sklearn(machine: Any) -> Any:
     twin.set_params(**{key: ours[key] for key in twin.get_params()})
 
     vectors, coef, support = machine.support_vectors_.copy(), machine._coef.copy(), machine.support_
+    if machine._origin is not None:  # far from zero, LIBSVM's dot products would lose every digit
+        centred = machine._expansion.basis.points
+        if np.square(machine._origin).sum() > 1e6 * centred.largest_square:
+            vectors = machine._like_vectors(centred.matrix()).copy()
     twin._sparse, twin.shape_fit_ = sparse.issparse(vectors), machine.shape_fit_
     if twin._sparse:  # it reads the stored entries of the coefficients as a full matrix
         vectors.indices, vectors.indptr = (

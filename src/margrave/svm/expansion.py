@@ -41,7 +41,12 @@ class Expansion:
     def batches(self, X: Any) -> Iterator[Batch]:
         """X in pieces of bounded memory."""
         count, width = length(X), getattr(X, "size", 0) // max(length(X), 1)
-        step = max(512, _BATCH_VALUES // (width + len(self.coef) * len(self.cuts) + 4))
+        if self.basis is not None and self.basis.points.frame.dense:
+            width = self.basis.points.rows.width
+        step = max(
+            256 if len(self.cuts) < 128 else 64,
+            _BATCH_VALUES // (width + len(self.coef) * len(self.cuts) + 4),
+        )
         for first in range(0, count, step):
             time_left()
             part = X if step >= count else take(X, np.arange(first, min(first + step, count)))

@@ -16,6 +16,7 @@ from margrave.estimator.inputs import check_features
 from margrave.kernels import Basis, Called, Kernel, Operator, Precomputed
 from margrave.kernels.points import Points
 from margrave.kernels.pruned import Pruned, spatial_order
+from margrave.kernels.rows import spread_sample
 from margrave.kernels.supplied import length, take
 from margrave.runtime.arrays import Floats, Indices
 from margrave.solver import Problems, Settings, Solution, Status, solve
@@ -128,16 +129,9 @@ class KernelMachine(Estimator):
         return X
 
     def _training_set(self, X: Any, labels: Floats, weights: Floats) -> tuple[TrainingSet, Gram]:
-        if self.kernel == "precomputed":
+        if callable(self.kernel) or self.kernel == "precomputed":
             data = TrainingSet(None, labels, weights)
-            return data, Gram(Precomputed(X, symmetric=True), data.rows, self.kernel, None)
-        if callable(self.kernel):
-            data = TrainingSet(None, labels, weights)
-            operator: Operator = Called(self.kernel, X, X)
-            if 8 * data.row_count**2 <= self.cache_size * 2**20:
-                every = np.arange(data.row_count)
-                operator = Precomputed(operator.block(every, every).T, symmetric=True)
-            return data, Gram(operator, data.rows, self.kernel, None)
+            return data, Gram(self._supplied_operator(X), data.rows, self.kernel, None)
         data = TrainingSet(X, labels, weights)
         kernel = resolve_kernel(self, X, data.rows, data.weights)
         centred = kernel.name == "linear" and self._sums_to_zero
@@ -148,6 +142,17 @@ class KernelMachine(Estimator):
             data.reorder(order)
             operator = Pruned(kernel, Points(X, basis.points.frame, data.rows))
         return data, Gram(operator, np.arange(len(data.rows)), kernel, origin)
+
+    def _supplied_operator(self, X: Any) -> Operator:
+        if not callable(self.kernel):
+            return Precomputed.for_training(X)
+        called, every = Called(self.kernel, X, X), np.arange(length(X))
+        if 8 * len(every) ** 2 <= self.cache_size * 2**20:
+            return Precomputed.for_training(called.block(every, every).T)
+        sample = called.block(spread_sample(every), spread_sample(every))
+        if np.abs(sample - sample.T).max() > 1e-5 * np.abs(sample).max():
+            raise ValueError("The kernel function is not symmetric: k(a, b) must equal k(b, a).")
+        return called
 
     def _solve(self, gram: Gram, problems: Problems, guess: Floats | Solution | None) -> Solution:
         max_steps = np.inf if self.max_iter == -1 else self.max_iter

@@ -17,7 +17,7 @@ from margrave.estimator.inputs import check_labels, check_weights
 from margrave.kernels.supplied import length
 from margrave.runtime.arrays import Floats, Indices
 from margrave.runtime.job import side_by_side
-from margrave.solver import Problems, Solution
+from margrave.solver import Problems, Solution, Status
 from margrave.svm import pairs, probability
 from margrave.svm.machine import Gram, KernelMachine, Outcome
 from margrave.svm.pairs import Pairs
@@ -86,7 +86,7 @@ class OneAgainstOne(ClassifierMixin, KernelMachine, ABC):
         )
         sigmoids = np.empty((0, 2))
         if self._calibrates():
-            sigmoids = self._calibrate(gram, batch, solution, data.copy_counts[batch.points])
+            sigmoids = self._calibrate(gram, batch, solution, data.multiplicities()[batch.points])
         coef *= batch.spread(scales)[sources]
         outcome = Outcome(rows, coef, intercepts, solution.gaps, solution.steps, solution.status)
         return batch.matrix_row[sources], sigmoids, *outcome
@@ -111,13 +111,19 @@ class OneAgainstOne(ClassifierMixin, KernelMachine, ABC):
             fold = batch._replace(weights=batch.weights * (1 - share))
             guess = whole._replace(steps=np.zeros_like(whole.steps))
             problems, solution, scales, intercepts = self._separate(gram, fold, guess)
+            cut_short = np.isin(solution.status, (Status.STEP_LIMIT, Status.TIME_LIMIT))
+            whole.status[cut_short] = solution.status[cut_short]  # so that the user is warned
             products = problems.target - solution.residual
             return share * (batch.spread(scales) * products + batch.spread(intercepts))
 
         shares = list(probability.held_out_shares(copies))
         small = len(batch.points) < 1000  # threads would take longer to start
         values = map(score, shares) if small else side_by_side(score, shares)
-        return probability.fit_sigmoids(batch, np.sum(list(values), axis=0))
+        # Class weights count, or `predict` would lose them. Platt's prior asks for a row count.
+        weights = batch.weights * batch.class_weights
+        rows = np.maximum(batch.sum(batch.weights), batch.sum(copies))
+        weighted = batch._replace(weights=weights * batch.spread(rows / batch.sum(weights)))
+        return probability.fit_sigmoids(weighted, np.sum(list(values), axis=0))
 
     @predicting
     def decision_function(self, X: Any) -> Floats:

@@ -62,6 +62,7 @@ class OneClassSVM(OutlierMixin, KernelMachine):
         weights = check_weights(sample_weight, length(X))
         data, gram = self._training_set(X, np.zeros(len(weights)), weights)
         count = len(data.rows)
+        tol = self.tol * min(data.weights.mean(), 1.0)  # decision values shrink with the weights
         problem = Problems(
             rows=gram.rows,
             target=np.zeros(count),
@@ -70,7 +71,7 @@ class OneClassSVM(OutlierMixin, KernelMachine):
             group=np.zeros(count, np.int8),
             cuts=np.array([0, count]),
             totals=np.array([[self.nu * data.weights.sum()]]),
-            tol=np.array([self.tol], float),
+            tol=np.array([tol]),
         )
         points = self._previous_points(data)
         guess = None if points is None else data.scatter(points, self._coef[0])
@@ -79,7 +80,7 @@ class OneClassSVM(OutlierMixin, KernelMachine):
         # Rows on the boundary fall either side of it by chance. Moving it past them, by less than
         # tol, leaves outside only rows at their upper bound, and those weigh at most ν.
         offset, top = solution.offsets[0], solution.tops[0]
-        intercepts = np.maximum(offset, top + 1e-4 * self.tol + 1e-14 * np.abs(offset))
+        intercepts = np.maximum(offset, top + 1e-4 * tol + 1e-14 * np.abs(offset))
         rows, coef, _ = data.unmerge(np.arange(count), solution.coef, data.weights)
         outcome = Outcome(rows, coef, intercepts, solution.gaps, solution.steps, solution.status)
         self._keep_single(X, gram, outcome)

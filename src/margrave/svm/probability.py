@@ -21,12 +21,23 @@ def held_out_shares(copies: Indices) -> Floats:
 
 
 def fit_sigmoids(pairs: Pairs, values: Floats) -> Floats:
-    """For each pair, A and B such that 1 / (1 + exp(A * value + B)) is the first class's chance."""
+    """For each pair, A and B such that 1 / (1 + exp(A * value + B)) is the first class's chance.
+
+    On a few rows, held-out values can point the wrong way. The sigmoid then stays centred on the
+    machine's own boundary, and is never allowed to reverse it.
+    """
+    a, b = _newton(pairs, values, np.ones(len(pairs.cuts) - 1, bool))
+    if (backwards := a > -1e-9).any():
+        centred, _ = _newton(pairs, values, ~backwards)
+        a, b = np.where(backwards, np.minimum(centred, -0.01), a), b * ~backwards
+    return np.column_stack([a, b])
+
+
+def _newton(pairs: Pairs, values: Floats, fits_b: Floats) -> Floats:
+    """Minimise Platt's loss for all pairs at once. A pair whose step fails then tries half."""
     positive = pairs.sign > 0
     firsts, seconds = (pairs.sum(pairs.weights * side) for side in (positive, ~positive))
-    target = np.where(
-        positive, pairs.spread((firsts + 1) / (firsts + 2)), pairs.spread(1 / (seconds + 2))
-    )
+    target = np.where(positive, *pairs.spread(np.array([1 - 1 / (firsts + 2), 1 / (seconds + 2)])))
 
     def total(terms: Floats) -> Floats:
         return pairs.sum(pairs.weights * terms)
@@ -36,13 +47,17 @@ def fit_sigmoids(pairs: Pairs, values: Floats) -> Floats:
         exponent = a * values + b
         return total(np.logaddexp(0, exponent) - (1 - target) * exponent), expit(-exponent)
 
-    point = np.array([np.zeros(len(firsts)), np.log((seconds + 1) / (firsts + 1))])
+    point = np.array([np.zeros(len(firsts)), fits_b * np.log((seconds + 1) / (firsts + 1))])
     loss, chance = evaluate(point)
     damping = np.ones(len(firsts))
-    for _ in range(200):  # Newton's method; a pair whose step fails tries half of it next
+    for _ in range(200):
         error, curve = target - chance, chance * (1 - chance) + 1e-12
-        gradient = np.array([total(error * values), total(error)])
-        aa, ab, bb = total(curve * (values**2 + 1e-12)), total(curve * values), total(curve)
+        gradient = np.array([total(error * values), total(error) * fits_b])
+        aa, ab, bb = (
+            total(curve * (values**2 + 1e-12)),
+            total(curve * values) * fits_b,
+            total(curve),
+        )
         step = np.einsum("xyp,yp->xp", [[bb, -ab], [-ab, aa]], gradient) / (aa * bb - ab**2)
         if (damping * (step * gradient).sum(axis=0) < 1e-10 * (firsts + seconds)).all():
             break
@@ -51,7 +66,7 @@ def fit_sigmoids(pairs: Pairs, values: Floats) -> Floats:
         point, loss = point - better * damping * step, np.where(better, trial_loss, loss)
         chance = np.where(pairs.spread(better), trial_chance, chance)
         damping = np.where(better, 1.0, damping / 2)
-    return point.T
+    return point
 
 
 def couple(values: Floats, a: Floats, b: Floats, classes: int) -> Floats:

@@ -20,6 +20,15 @@ from margrave.svm.docstrings import documented
 from margrave.svm.machine import KernelMachine, Outcome
 
 
+def _unit(target: Floats, bound: Floats) -> float:
+    """The scale of the fit: in small units, an absolute `tol` would accept anything.
+
+    Outliers inflate the deviation, but cannot pull the fit by more than their bounds allow.
+    """
+    typical = np.partition(np.abs(target), len(target) // 2)[len(target) // 2]
+    return float(min(target.std(), max(typical, bound.mean()))) or 1.0
+
+
 class _Regressor(RegressorMixin, KernelMachine, ABC):
     """Each point has two variables: one that pulls the fit up, and one that pulls it down."""
 
@@ -46,8 +55,7 @@ class _Regressor(RegressorMixin, KernelMachine, ABC):
             group=np.zeros(2 * count, np.int8),
             cuts=np.array([0, 2 * count]),
             totals=np.zeros((1, 1)),
-            # An absolute tolerance would accept anything for targets in small units.
-            tol=np.array([self.tol * min(target.std() or 1.0, 1.0)]),
+            tol=np.array([self.tol * min(_unit(target, bound), 1.0)]),
         )
         points = self._previous_points(data)
         guess = None if points is None else np.tile(data.scatter(points, self._coef[0]), 2)

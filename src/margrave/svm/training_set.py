@@ -27,7 +27,11 @@ class TrainingSet:
         self.rows = copies[starts]  # the caller's row that stands for each point
         self.labels = labels[self.rows]
         self.weights = np.add.reduceat(self._copy_weights, starts)
-        self.row_count = len(weights)
+
+    def multiplicities(self) -> Indices:
+        """How many rows each point stands for. Whole-number weights are rows too."""
+        whole = (self.weights % 1 == 0).all() and self.weights.max() < 2**31
+        return self.weights.astype(np.intp) if whole else self.copy_counts
 
     def reorder(self, order: Indices) -> None:
         self.rows, self.labels, self.weights = (
