@@ -279,3 +279,12 @@ def test_a_linear_model_far_from_zero_can_be_exported(container, toy):
     np.testing.assert_allclose(
         model.to_sklearn().decision_function(X), model.decision_function(X), atol=1e-3
     )
+
+
+def test_a_crawl_on_a_kernel_of_low_rank_changes_method():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1500, 9))
+    y = np.sin(X[:, 0]) + rng.normal(size=1500)
+    model = NuSVR(kernel="poly", C=3000, nu=0.9, tol=1e-5).fit(X, y)
+    assert kkt_gap(model, X, y)[0] <= 1e-5
+    assert model.n_iter_ < 5e6

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pytest
-from optimality import kkt_gap
+from optimality import dense, kernel_matrix, kkt_gap, problems
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
@@ -71,6 +71,18 @@ def draw(seed):
     return Case(getattr(margrave, name)(**params), X, y, weights, standardised)
 
 
+def has_no_margin(model, X, y, weights):
+    """NuSVC's C is one over its margin, which is at least |w|² over the sum of its coefficients."""
+    if not isinstance(model, margrave.NuSVC):
+        return False
+    K = kernel_matrix(dense(X), dense(X), model.kernel, model.gamma_, model.degree, model.coef0)
+    shares = ((rows, coef / np.abs(coef).sum()) for rows, coef, _ in problems(model, y))
+    return any(
+        share @ K[np.ix_(rows, rows)] @ share * model.nu * weights[rows].sum() < 1e-4
+        for rows, share in shares
+    )
+
+
 def check(case):
     """Fit, assert what must hold, and return the cause of any warning."""
     model, X, y, weights, standardised = case
@@ -81,12 +93,7 @@ def check(case):
     assert np.isfinite(getattr(model, "decision_function", model.predict)(X[:5])).all()
     messages = [str(each.message) for each in caught if each.category is ConvergenceWarning]
     if messages:
-        # ν stands for the C that is the inverse of its margin, and that may be infinite.
-        C = (
-            np.abs(model.dual_coef_).max() / weights.max()
-            if isinstance(model, margrave.NuSVC)
-            else getattr(model, "C", 1)
-        )
+        C = getattr(model, "C", 1) if not has_no_margin(model, X, y, weights) else np.inf
         assert not (standardised and C <= 1e4 and model.tol >= 1e-6), messages
         return messages[0].partition(" at a ")[0]
     gap, rounding = kkt_gap(model, X, y, weights)

@@ -20,6 +20,10 @@ class Kernel:
     degree: int = 3
     coef0: float = 0.0
 
+    def __post_init__(self) -> None:
+        if self.name not in ("linear", "poly", "rbf", "sigmoid"):
+            raise ValueError(f"There is no kernel named {self.name!r}.")
+
     def formula(self, largest_square: float) -> tiles.Formula:
         """How to evaluate it against points of up to that squared length."""
         gamma, coef0 = float(self.gamma), float(self.coef0)

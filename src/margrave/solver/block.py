@@ -22,6 +22,7 @@ class BlockSolver:
 
     def __init__(self, max_steps: float, steps: int) -> None:
         self.max_steps, self.steps = max_steps, steps
+        self.work = 0.0
         self._precision: Precision = np.float32
         self._pivoting_work: float | None = None  # of its last use
 
@@ -61,7 +62,7 @@ class BlockSolver:
                 return True
             steps = smo(K, block, extremes, tol, allowed)
             self.steps += steps
-            work += steps * step_work
+            work, self.work = work + steps * step_work, self.work + steps * step_work
             if steps < allowed or self._must_stop():
                 return True
         return False
@@ -78,7 +79,7 @@ class BlockSolver:
         while True:
             steps, work = pivot(K, block, basis, tol, self._allow(patience), _WORK_PER_CALL)
             self.steps += steps
-            self._pivoting_work += work
+            self._pivoting_work, self.work = self._pivoting_work + work, self.work + work
             patience -= steps
             lost_in_noise = resolution(kernel, block) > 2 * tol  # coefficients have grown
             if work < _WORK_PER_CALL or lost_in_noise or self._must_stop():

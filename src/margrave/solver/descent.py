@@ -32,8 +32,9 @@ class Descent:
         self.status: Status | None = None  # set when a limit is met
         self.drift = 0.0  # the typical error that updates have put into the residuals
         self.support = 0
-        self._work, self._seconds = 1e7, 1e-2  # of all products so far, after a first guess
+        self._work = self._seconds = 0.0  # of all the products so far
         self._gain = self._gain_at_check = 0.0
+        self._most_effort = math.inf
         self._rounds = self._rounds_in_noise = 0
 
     def run(self, variables: Variables, tol: float, outermost: bool = False) -> None:
@@ -42,7 +43,7 @@ class Descent:
         The outermost call also returns once the gap is lost in the drift.
         """
         kernel, chooser = self.kernel, Chooser(BLOCK)
-        while self.status is None:
+        while self.status is None and self.effort <= self._most_effort:
             extremes = variables.extremes()
             gap = extremes.gap
             if gap <= max(tol, self.drift * outermost):
@@ -66,12 +67,18 @@ class Descent:
         self.kernel = kernel
 
     @contextmanager
-    def limited_to(self, steps: float) -> Iterator[None]:
-        """Allow only so many more steps inside the block, and carry on after it."""
-        self.blocks.max_steps = self.blocks.steps + int(steps)
+    def limited_to(self, effort: float) -> Iterator[None]:
+        """Inside the block, pause once the effort spent in all passes this."""
+        self._most_effort = effort
         yield
-        self.blocks.max_steps = self.settings.max_steps
-        self.status = None if self.status is Status.STEP_LIMIT else self.status
+        self._most_effort = math.inf
+
+    @property
+    def effort(self) -> float:
+        """Rough nanoseconds so far. Counted, not timed, so that every run decides alike."""
+        return (
+            self._work + self.blocks.work / 6 + self._rounds * BLOCK**2 * (0.5 + self.kernel.cost)
+        )
 
     def product(self, rows: Indices, columns: Indices, coef: Floats, slack: float) -> Floats:
         """K[rows][:, columns] @ coef, in float32 if its error would be within `slack`."""
@@ -125,7 +132,8 @@ class Descent:
     def _check_limits(self, moved: bool) -> None:
         self._rounds += 1
         # Stopping takes up to two more passes over the rows: to catch up, and to certify.
-        stopping = 2 * self.kernel.work(self.size, self.support) * self._seconds / self._work
+        pace = (self._seconds + 1e-2) / (self._work + 1e7)
+        stopping = 2 * self.kernel.work(self.size, self.support) * pace
         if self.blocks.steps >= self.blocks.max_steps:
             self.status = Status.STEP_LIMIT
         elif time_left() <= stopping:

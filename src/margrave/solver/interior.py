@@ -20,21 +20,26 @@ _MOST_STEPS = 150
 _SIDES = np.array([[1.0], [-1.0]])  # how a rise changes the room to the lower and upper bounds
 
 
-def expected_cost(points: Points, variables: Variables) -> float:
-    """Roughly, in nanoseconds; infinite where the method does not apply."""
+def applies(variables: Variables) -> bool:
+    """Whether the boxes are finite, and of a size whose products stay in range."""
+    return bool(1e-100 < (variables.upper - variables.lower).max() < 1e100)
+
+
+def expected_cost(points: Points, size: int) -> float:
+    """Roughly, in nanoseconds, for so many variables; infinite if the points are too wide."""
     width, entries = points.rows.width, points.mean_entries
-    if width > _MOST_FEATURES or np.isinf(variables.upper - variables.lower).any():
+    if width > _MOST_FEATURES:
         return np.inf
-    return 50 * (variables.size * (60 + 6 * entries + points.scatter_cost) + width**3 / 100)
+    return 50 * (size * (60 + 6 * entries + points.scatter_cost) + width**3 / 100)
 
 
 def near_optimum(
     points: Points, variables: Variables, target: Floats, totals: Floats, tol: float
 ) -> tuple[Floats, Indices]:
     """Coefficients close to the optimum, and all variables in order of how undecided they are."""
-    movable = np.flatnonzero(variables.upper > variables.lower)
-    part = variables.take(movable)
-    span = part.upper - part.lower
+    span = variables.upper - variables.lower
+    movable = np.flatnonzero(span > 1e-15 * span.max())  # descent can see to the rest
+    part, span = variables.take(movable), span[movable]
     with serial_blas():
         room, price = _follow_path(points, part, target[movable], totals, tol)
     pressure = price * span / room  # large where a bound will hold at the optimum

@@ -11,13 +11,15 @@ from margrave.kernels import Operator
 from margrave.kernels.operator import SAFETY
 from margrave.runtime.arrays import Floats
 from margrave.runtime.job import report, side_by_side, time_left
+from margrave.solver.approach import approach
 from margrave.solver.certificate import recheck, resolution
 from margrave.solver.descent import Descent
 from margrave.solver.problems import Problems, Settings, Solution, Status, variables_of
 from margrave.solver.small import solve_small
-from margrave.solver.start import rebalance, start
+from margrave.solver.start import move_to, rebalance
 
 _ROUGH_TOL = 0.5
+_MOST_CHECKS = 50  # each gains digits, so a few are enough unless the kernel is inconsistent
 
 
 def solve(
@@ -64,9 +66,13 @@ def _solve_one(
     span = slice(*problems.cuts[number : number + 2])
     target, doubt, totals = problems.target[span], solution.doubt[span], problems.totals[number]
     descent = Descent(kernel, settings, variables.size, solution.steps[number])
-    start(descent, variables, target, doubt, totals, tol)
+    guess = np.clip(variables.coef, variables.lower, variables.upper)
+    if np.isinf(doubt[0]):  # a bare guess: the residuals are still those of zero
+        variables.coef[:] = doubt[:] = 0
+    move_to(descent, variables, guess)
+    approach(descent, variables, target, totals, tol)
     noise = 0.0
-    while True:
+    for _ in range(_MOST_CHECKS):
         descent.run(variables, max(tol - 1.1 * noise, tol / 4), outermost=True)
         report("certifying", support_vectors=descent.support)
         if resolution(kernel, variables) > 1e-7 * tol:  # then the steps' errors show in the sums
@@ -84,6 +90,8 @@ def _solve_one(
             descent.status = Status.PRECISION_LIMIT
         if descent.status is not None:
             break
+    else:
+        descent.status = Status.STALLED
     solution.tops[number], solution.offsets[number] = tops, variables.offsets()
     solution.gaps[number], solution.status[number] = gap + noise, descent.status
     solution.steps[number] = descent.blocks.steps

@@ -4,57 +4,17 @@ from __future__ import annotations
 
 import numpy as np
 
-from margrave.kernels.linear import Linear
 from margrave.runtime.arrays import Floats, Indices
 from margrave.runtime.jit import compiled
-from margrave.runtime.job import time_left
-from margrave.solver import interior
 from margrave.solver.descent import BLOCK, WHOLE, Descent
 from margrave.solver.variables import Variables
 
 _SLACK = 0.1  # the rounding error that a starting residual may have
-_STEP_COST = 400  # nanoseconds for a step of descent
 
 
-def start(
-    descent: Descent,
-    variables: Variables,
-    target: Floats,
-    doubt: Floats,
-    totals: Floats,
-    tol: float,
-) -> None:
-    """Make the variables feasible and bring them near the optimum, from their guess if any.
-
-    An infinite `doubt` means that the residuals are still those of zero coefficients.
-    """
-    guess = np.clip(variables.coef, variables.lower, variables.upper)
-    if np.isinf(doubt[0]):
-        variables.coef[:] = doubt[:] = 0
-    _move_to(descent, variables, guess)
-    begin = _start_from_guess if guess.any() else _start_from_samples
-    kernel = descent.kernel
-    cost = interior.expected_cost(kernel.left, variables) if isinstance(kernel, Linear) else np.inf
-    if variables.size <= WHOLE or cost >= 1e9 * time_left() or descent.settings.max_steps < np.inf:
-        begin(descent, variables, totals)
-        return
-
-    # Descent is often the quicker, so it may first spend what the interior-point method would.
-    steps = cost / _STEP_COST
-    if guess.any() or steps > 50 * variables.size:
-        with descent.limited_to(steps):
-            begin(descent, variables, totals)
-            descent.run(variables, tol, outermost=True)
-        if variables.extremes().gap <= 10 * tol:
-            return
-    assert isinstance(kernel, Linear)
-    coef, undecided = interior.near_optimum(kernel.left, variables, target, totals, tol)
-    either_way = np.concatenate([undecided, undecided[::-1]])
-    fill(variables._replace(coef=coef), totals, either_way)
-    _move_to(descent, variables, coef)
-    # Rounding to the bounds has shaken every residual, and the undecided alone can mend that.
-    count = max(BLOCK, np.count_nonzero(variables.free()))
-    descent.run_on(variables, np.sort(undecided[:count]), tol, tol)
+def start(descent: Descent, variables: Variables, totals: Floats) -> None:
+    """Make the variables feasible, near their coefficients if any is not zero."""
+    (_start_from_guess if variables.coef.any() else _start_from_samples)(descent, variables, totals)
 
 
 def _start_from_guess(descent: Descent, variables: Variables, totals: Floats) -> None:
@@ -99,10 +59,10 @@ def _balance(descent: Descent, variables: Variables, totals: Floats) -> None:
 def rebalance(descent: Descent, variables: Variables, totals: Floats, order: Indices) -> None:
     balanced = variables._replace(coef=variables.coef.copy())
     fill(balanced, totals, order)
-    _move_to(descent, variables, balanced.coef)
+    move_to(descent, variables, balanced.coef)
 
 
-def _move_to(descent: Descent, variables: Variables, coef: Floats) -> None:
+def move_to(descent: Descent, variables: Variables, coef: Floats) -> None:
     change = coef - variables.coef
     if change.any():
         variables.residual[:] -= descent.product(variables.rows, variables.rows, change, _SLACK)

@@ -159,17 +159,26 @@ class NuSVC(OneAgainstOne):
         )
         if isinstance(guess, np.ndarray):  # the last fit divided it by the margin
             guess = guess * batch.spread(2 * half / np.maximum(batch.sum(np.abs(guess)), 1e-100))
+        return self._solve_to_scale(gram, problems, guess)
 
-        # Decision values are in units of the margin, so a narrow one calls for a smaller gap.
+    def _solve_to_scale(
+        self, gram: Gram, problems: Problems, guess: Floats | Solution | None
+    ) -> Separators:
+        """Decision values are in units of the margin, so a narrow one calls for a smaller gap."""
         while True:
             guess = self._solve(gram, problems, guess)
             first, second = guess.offsets.T
             margins = np.maximum((second - first) / 2, guess.gaps)
-            margins[margins <= 0] = 1
-            gaps = guess.gaps / np.minimum(margins, 1)
-            short = (gaps > self.tol) & (guess.status == Status.OPTIMAL)
+            margins[none := margins <= 0] = 1
+            gaps = np.maximum(guess.gaps / np.minimum(margins, 1), none)
+            short = (gaps > self.tol) & (guess.status == Status.OPTIMAL) & ~none
+            for pair in np.flatnonzero(short & (margins < 1e-6)):
+                span = slice(*problems.cuts[pair : pair + 2])
+                noise = gram.operator.rounding(problems.rows[span], guess.coef[span], np.float64)
+                short[pair] = margins[pair] > 1e9 * noise  # else it is none, for any purpose
             if not short.any():
                 break
-            problems.tol[short] = self.tol * margins[short] / 2
-        solution = guess._replace(gaps=gaps, status=guess.status * (gaps > self.tol))
+            problems.tol[short] = np.maximum(self.tol * margins / 2, guess.gaps / 100)[short]
+        status = np.where(guess.status, guess.status, Status.PRECISION_LIMIT) * (gaps > self.tol)
+        solution = guess._replace(gaps=gaps, status=status)
         return Separators(problems, solution, 1 / margins, (first + second) / 2 / margins)

@@ -22,7 +22,7 @@ def judge(machine: Any, status: Status, gap: float) -> None:
             "(the classes overlap, or the targets do not fit in the tube), so there is no finite "
             "optimum. Use a finite C."
         )
-    if not limited and not hasattr(machine, "C") and hasattr(machine, "classes_") and gap > 0.5:
+    if not limited and not hasattr(machine, "C") and hasattr(machine, "classes_") and gap > 1e-2:
         advice = f"At nu={machine.nu:g} the classes overlap too much to leave a margin: raise nu."
     else:
         advice = "Scale the features, for example with StandardScaler, " + (

@@ -22,8 +22,13 @@ def to_sklearn(machine: Any) -> Any:
     name = next(kind.__name__ for kind in type(machine).__mro__ if hasattr(svm, kind.__name__))
     twin = getattr(svm, name)()
     calibrated = len(getattr(machine, "probA_", ())) > 0
-    ours = machine.get_params() | {"probability": calibrated or getattr(twin, "probability", False)}
-    twin.set_params(**{key: ours[key] for key in twin.get_params()})
+    params = {key: getattr(machine, key) for key in twin.get_params()}
+    if "probability" in params:
+        params["probability"] = calibrated or twin.probability  # False would warn
+    kernel = machine._kernel  # as fitted, whatever has been set since
+    if isinstance(kernel, Kernel):
+        params |= {"kernel": kernel.name, "degree": kernel.degree, "coef0": kernel.coef0}
+    twin.set_params(**params)
 
     vectors, coef, support = machine.support_vectors_.copy(), machine._coef.copy(), machine.support_
     if machine._origin is not None:  # far from zero, LIBSVM's dot products would lose every digit

@@ -120,6 +120,8 @@ class KernelMachine(Estimator):
         if callable(kernel):  # its rows may be any objects
             if length(X) == 0:
                 raise ValueError("X has no rows.")
+            for name in ("n_features_in_", "feature_names_in_") if reset else ():
+                self.__dict__.pop(name, None)
             return X.tocsr() if sparse.issparse(X) else X
         if kernel == "precomputed" and sparse.issparse(X):
             raise TypeError("Sparse precomputed kernels are not supported.")

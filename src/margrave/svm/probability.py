@@ -29,7 +29,7 @@ def fit_sigmoids(pairs: Pairs, values: Floats) -> Floats:
     a, b = _newton(pairs, values, np.ones(len(pairs.cuts) - 1, bool))
     if (backwards := a > -1e-9).any():
         centred, _ = _newton(pairs, values, ~backwards)
-        a, b = np.where(backwards, np.minimum(centred, -0.01), a), b * ~backwards
+        a, b = np.where(backwards, np.minimum(centred, -0.1), a), b * ~backwards
     return np.column_stack([a, b])
 
 
@@ -37,7 +37,8 @@ def _newton(pairs: Pairs, values: Floats, fits_b: Floats) -> Floats:
     """Minimise Platt's loss for all pairs at once. A pair whose step fails then tries half."""
     positive = pairs.sign > 0
     firsts, seconds = (pairs.sum(pairs.weights * side) for side in (positive, ~positive))
-    target = np.where(positive, *pairs.spread(np.array([1 - 1 / (firsts + 2), 1 / (seconds + 2)])))
+    high, low = pairs.spread(np.array([1 - 1 / (firsts + 2), 1 / (seconds + 2)]))
+    target = np.where(positive, high, low)
 
     def total(terms: Floats) -> Floats:
         return pairs.sum(pairs.weights * terms)
