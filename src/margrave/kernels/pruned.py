@@ -16,7 +16,7 @@ from margrave.kernels.points import Points
 from margrave.kernels.rows import Rows, spread_sample
 from margrave.runtime.arrays import Floats, Indices, Precision
 from margrave.runtime.jit import compiled
-from margrave.runtime.job import in_slices
+from margrave.runtime.job import in_any_slices
 from margrave.runtime.simd import lane_count, padded
 
 _LEAST_POINTS, _MOST_FEATURES = 10_000, 256
@@ -83,7 +83,7 @@ class Pruned(Computed):
                 part.start,
             )
 
-        in_slices(add, len(rows), self._row_cost(columns, dtype) / 2, padded(1, dtype))
+        in_any_slices(add, len(rows), self._row_cost(columns, dtype) / 2, padded(1, dtype))
         return sums[0, 0, : len(rows)]
 
     def nearest(self, rows: Indices, column: int, count: int) -> Indices:

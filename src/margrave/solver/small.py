@@ -123,6 +123,7 @@ def _solve_each(
                 solution.steps[number] += run_smo(
                     K, block, tops, gap, 0.999 * tol, allowed, 2.0**-50, scratch
                 )
+        gap += noise * heaviest
         if gap <= tol and noise * heaviest < tol / 1000:
             find_offsets(block, scratch[:2], solution.offsets[number])
             solution.gaps[number], solution.status[number] = gap, Status.OPTIMAL.value
