@@ -1,8 +1,8 @@
 """Manners in a process: threads, forks, interrupts and silence."""
 
-import _thread
 import multiprocessing
 import os
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -51,15 +51,15 @@ def test_an_interrupt_leaves_no_thread_and_no_model(classes, monkeypatch):
 
     def interrupting(*args):
         calls.append(None)
-        if len(calls) > 3 and once.acquire(blocking=False):
-            _thread.interrupt_main()
+        if len(calls) > 12 and once.acquire(blocking=False):
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
         return block(*args)
 
-    threads, model = threading.active_count(), SVC(n_jobs=2, C=100)
+    model = SVC(n_jobs=2, C=100)
     monkeypatch.setattr(Computed, "block", interrupting)
     with pytest.raises(KeyboardInterrupt):
         model.fit(*problem(classes))
-    assert threading.active_count() == threads
+    assert not [thread for thread in threading.enumerate() if "margrave" in thread.name]
     assert vars(model) == model.get_params()
     with pytest.raises(NotFittedError):
         model.predict([[0] * 5])

@@ -98,7 +98,7 @@ def check_labels(y: Any, weights: Floats, class_weight: Any = None) -> Labels:
     elif class_weight == "balanced":
         factors[present] = totals[present].mean() / totals[present]
     if (found := np.count_nonzero(present)) < 2:
-        which = "" if present.all() else " with a positive weight"
+        which = "" if present.all() else " with a positive class_weight and sample_weight"
         raise ValueError(
             f"The number of classes has to be greater than one; got {found} class{which}."
         )

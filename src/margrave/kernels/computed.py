@@ -19,6 +19,7 @@ from margrave.runtime.simd import padded
 
 _FLOAT32_RANGE = 1e12  # of any one factor, so that no product overflows or turns denormal
 _COPYING = 0.7  # nanoseconds; a cheaper kernel value is quicker to compute than to mirror
+_SWEEPS = 4096  # rows, past which it pays to copy the columns side by side first
 _PACKING = 50  # putting a row in a panel costs as much as this many kernel values
 
 
@@ -75,6 +76,13 @@ class Computed(Operator):
         out = np.zeros((len(cuts) - 1, len(coef), padded(len(rows), dtype)))
         left, right = self.left.side(dtype), self.right.side(dtype)
         coef = np.array(coef, dtype, order="C")
+        if (
+            len(rows) > _SWEEPS
+            and self.right.mean_entries < 64
+            and 4 * len(columns) < self.shape[1]
+        ):
+            # Short rows, scattered, waste most of each cache line that they are fetched in.
+            right, columns = right.take(columns), np.arange(len(columns))
 
         def add(part: slice) -> None:
             panel = new_panel(left)

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from margrave.kernels.rows import Rows
-from margrave.runtime.arrays import Floats, Indices
+from margrave.runtime.arrays import Floats, Indices, ranges
 from margrave.runtime.jit import inlined
 from margrave.runtime.memory import aligned
 from margrave.runtime.simd import LANE_BYTES, splat, store
@@ -28,6 +28,16 @@ class Side(NamedTuple):
     rows: Rows
     squares: Floats
     longest: int  # the most entries in any row
+
+    def take(self, chosen: Indices) -> Side:
+        """A compact copy of some of the points."""
+        rows = self.rows
+        counts = rows.starts[chosen + 1] - rows.starts[chosen]
+        entries = ranges(rows.starts[chosen], counts)
+        features = rows.features if rows.dense else rows.features[entries]
+        starts = np.concatenate([[0], np.cumsum(counts)])
+        some = Rows(rows.values[entries], starts, features, rows.width, rows.dense)
+        return Side(some, self.squares[chosen], self.longest)
 
 
 class Panel(NamedTuple):

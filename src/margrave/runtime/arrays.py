@@ -1,4 +1,4 @@
-"""Names for the kinds of array that pass between layers."""
+"""The kinds of array that pass between layers."""
 
 from __future__ import annotations
 
@@ -11,3 +11,9 @@ Floats: TypeAlias = NDArray[Any]  # float64, unless a `dtype` beside it says flo
 Indices: TypeAlias = NDArray[Any]  # of integers: np.intp wherever compiled code reads them
 Precision: TypeAlias = type[np.float32] | type[np.float64]
 Matrix: TypeAlias = Any  # a two-dimensional NumPy array or a SciPy CSR matrix, of float64
+
+
+def ranges(starts: Indices, counts: Indices) -> Indices:
+    """Runs of consecutive numbers, end to end."""
+    ends = np.cumsum(counts)
+    return np.repeat(starts - ends + counts, counts) + np.arange(ends[-1] if len(ends) else 0)

@@ -15,6 +15,7 @@ class Progress:
             monitor_interval = 0  # its watchdog thread would outlive the job
 
         self._line = Line(bar_format="[{elapsed}] {desc}", miniters=0)
+        self._phases: set[str] = set()
 
     def show(self, phase: str, figures: Mapping[str, float]) -> None:
         cells = (
@@ -22,7 +23,11 @@ class Progress:
             for name, value in figures.items()
         )
         self._line.set_description_str(", ".join([phase, *cells]), refresh=False)
-        self._line.update()
+        if phase in self._phases:
+            self._line.update()  # redraws ten times a second at most
+        else:
+            self._phases.add(phase)
+            self._line.refresh()
 
     def close(self) -> None:
         self._line.close()

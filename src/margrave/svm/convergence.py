@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import math
-import warnings
 from typing import Any
 
-from sklearn.exceptions import ConvergenceWarning
-
+from margrave.estimator.convergence import warn_short, why_stopped
 from margrave.solver import Status
 
 _HOPELESS = 1e-2  # with C = inf, rounding errors this large mean that coefficients ran away
@@ -28,15 +26,5 @@ def judge(machine: Any, status: Status, gap: float) -> None:
         advice = "Scale the features, for example with StandardScaler, " + (
             "lower C, or raise tol." if hasattr(machine, "C") else "or raise tol."
         )
-    cause = {
-        Status.STEP_LIMIT: f"Solver terminated early (max_iter={machine.max_iter})",
-        Status.TIME_LIMIT: f"Solver ran out of time (max_time={machine.max_time})",
-        Status.PRECISION_LIMIT: "Solver reached the precision of float64",
-        Status.STALLED: "Solver stalled on a badly conditioned problem",
-    }[status]
     remedy = "The model is usable; with warm_start=True another fit resumes." if limited else advice
-    warnings.warn(
-        f"{cause} at a KKT gap of {gap:.3g}, against tol={machine.tol:g}. {remedy}",
-        ConvergenceWarning,
-        stacklevel=2,
-    )
+    warn_short(f"{why_stopped(machine, status, f'a KKT gap of {gap:.3g}')} {remedy}")

@@ -14,10 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from margrave.runtime.arrays import Floats, Indices
+from margrave.runtime.arrays import Floats, Indices, ranges
 from margrave.runtime.jit import compiled
 from margrave.runtime.job import in_slices
-from margrave.svm.training_set import TrainingSet, ranges
+from margrave.svm.training_set import TrainingSet
 
 _BATCH = 2**20  # variables posed at once
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from margrave.kernels.duplicates import fingerprints, group_duplicates
-from margrave.runtime.arrays import Floats, Indices, Matrix
+from margrave.runtime.arrays import Floats, Indices, Matrix, ranges
 from margrave.runtime.jit import compiled
 
 
@@ -78,12 +78,6 @@ class TrainingSet:
     def scatter(self, points: Indices, coef: Floats) -> Floats:
         """A coefficient for every point, from those of located support vectors."""
         return np.bincount(points + 1, coef, len(self.rows) + 1)[1:].astype(float)
-
-
-def ranges(starts: Indices, counts: Indices) -> Indices:
-    """Runs of consecutive numbers, end to end."""
-    ends = np.cumsum(counts)
-    return np.repeat(starts - ends + counts, counts) + np.arange(ends[-1] if len(ends) else 0)
 
 
 @compiled
