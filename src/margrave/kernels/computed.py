@@ -76,11 +76,8 @@ class Computed(Operator):
         out = np.zeros((len(cuts) - 1, len(coef), padded(len(rows), dtype)))
         left, right = self.left.side(dtype), self.right.side(dtype)
         coef = np.array(coef, dtype, order="C")
-        if (
-            len(rows) > _SWEEPS
-            and self.right.mean_entries < 64
-            and 4 * len(columns) < self.shape[1]
-        ):
+        scattered = 4 * len(columns) < self.shape[1]
+        if len(rows) > _SWEEPS and scattered and self.right.mean_entries < 64:
             # Short rows, scattered, waste most of each cache line that they are fetched in.
             right, columns = right.take(columns), np.arange(len(columns))
 

@@ -63,7 +63,7 @@ class Descent:
                 if 3 * np.count_nonzero(variables.coef) > variables.size:  # columns will recur
                     self.kernel = cached(self.kernel, variables.rows, self.settings.memory)
                 chosen = chooser.choose(self.kernel, variables)
-                self._move(variables, chosen, max(tol / 2, gap / 10), gap)
+                chooser.learn(self._move(variables, chosen, max(tol / 2, gap / 10), gap))
         self.kernel = kernel
 
     @contextmanager
@@ -103,21 +103,23 @@ class Descent:
         self.run(part, tol)
         self._adopt(variables, active, part, gap)
 
-    def _move(self, variables: Variables, chosen: Indices, tol: float, gap: float) -> None:
-        """Solve for the chosen variables as one block."""
+    def _move(self, variables: Variables, chosen: Indices, tol: float, gap: float) -> int:
+        """Solve for the chosen variables as one block, and return how many moved."""
         block = variables.take(chosen)
         noise = resolution(self.kernel, block)
         self._rounds_in_noise += gap < 30 * noise
         if gap <= noise or self._rounds_in_noise > 3 + self.size // 100:
             self.status = Status.PRECISION_LIMIT
-            return
+            return 0
         solved, error = self.blocks.solve(self.kernel, block, max(tol, noise / 2), gap / 2)
         self.drift = math.hypot(self.drift, error)
         self._adopt(variables, chosen, solved, gap)
         change = solved.coef - block.coef
         self.support += int(np.count_nonzero(solved.coef) - np.count_nonzero(block.coef))
         self._gain += np.einsum("i,i", change, block.residual + solved.residual) / 2
-        self._check_limits(moved=bool(change.any()))
+        moved = int(np.count_nonzero(change))
+        self._check_limits(moved)
+        return moved
 
     def _adopt(self, variables: Variables, chosen: Indices, part: Variables, gap: float) -> None:
         """Take over the chosen variables' new state, and let the other residuals catch up."""
@@ -129,7 +131,7 @@ class Descent:
             )
         variables.put(chosen, part)
 
-    def _check_limits(self, moved: bool) -> None:
+    def _check_limits(self, moved: int) -> None:
         self._rounds += 1
         # Stopping takes up to two more passes over the rows: to catch up, and to certify.
         pace = (self._seconds + 1e-2) / (self._work + 1e7)

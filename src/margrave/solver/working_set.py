@@ -35,7 +35,7 @@ class Chooser:
 
     def __init__(self, size: int) -> None:
         self.size = size
-        self._newcomers = np.empty(0, np.intp)
+        self._newcomers, self._sparsity = np.empty(0, np.intp), 1
 
     def choose(self, kernel: Operator, variables: Variables) -> Indices:
         free = variables.free()
@@ -43,8 +43,15 @@ class Chooser:
             core = self._patch(kernel, variables)
         else:
             core = self._newcomers[free[self._newcomers]][: self.size // 2]
-        self._newcomers = _worst_violators(variables, core, self.size - len(core))
+        self._newcomers = _worst_violators(variables, core, self.size - len(core), self._sparsity)
         return np.sort(np.concatenate([core, self._newcomers]))
+
+    def learn(self, moved: int) -> None:
+        """Where few of a block moved, its violators crowded one spot: thin the next ones out."""
+        if 4 * moved < self.size:
+            self._sparsity = min(2 * self._sparsity, 16)
+        elif 2 * moved > self.size:
+            self._sparsity = max(self._sparsity // 2, 1)
 
     def _patch(self, kernel: Operator, variables: Variables) -> Indices:
         """The neighbours of the worst violator.
@@ -59,12 +66,16 @@ class Chooser:
         return candidates[kernel.nearest(variables.rows[candidates], variables.rows[worst], count)]
 
 
-def _worst_violators(variables: Variables, excluded: Indices, count: int) -> Indices:
-    """Up to `count` variables, in equal parts from each group and direction."""
+def _worst_violators(variables: Variables, excluded: Indices, count: int, sparsity: int) -> Indices:
+    """Up to `count` variables, in equal parts from each group and direction.
+
+    Each part has the very worst, and the worst of a sample of one in `sparsity`.
+    """
     found = np.empty((variables.groups, 2, count // (2 * variables.groups)), np.intp)
     taken = np.zeros(variables.size, bool)
     taken[excluded] = True
-    _pick(variables, taken, np.empty(variables.size), np.empty(found.shape[2]), found)
+    stride = max(1, min(sparsity, variables.size // (4 * count)))
+    _pick(variables, taken, stride, np.empty(variables.size), np.empty(found.shape[2]), found)
     return np.sort(found[found >= 0])
 
 
@@ -93,7 +104,12 @@ def _violations(variables: Variables, levels: Floats, out: Floats) -> None:
 
 @compiled
 def _pick(
-    variables: Variables, taken: NDArray[np.bool_], gains: Floats, heap: Floats, found: Indices
+    variables: Variables,
+    taken: NDArray[np.bool_],
+    stride: int,
+    gains: Floats,
+    heap: Floats,
+    found: Indices,
 ) -> None:
     _, coef, residual, lower, upper, group, groups = variables
     for number in range(groups):
@@ -102,24 +118,28 @@ def _pick(
                 gain = sign * residual[i]
                 movable = (coef[i] != bound[i]) & (group[i] == number) & ~taken[i]
                 gains[i] = gain if movable else -np.inf
-            _keep_highest(gains, heap, found[number, side])
-            for i in found[number, side]:
+            places = found[number, side]
+            _keep_highest(gains, 0, 1, heap[:1], places[:1])
+            if places[0] >= 0:
+                gains[places[0]] = -np.inf
+            _keep_highest(gains, places[0] % stride, stride, heap[1:], places[1:])
+            for i in places:
                 if i >= 0:
                     taken[i] = True
 
 
 @inlined
-def _keep_highest(values: Floats, heap: Floats, places: Indices) -> None:
+def _keep_highest(values: Floats, first: int, stride: int, heap: Floats, places: Indices) -> None:
     """Fill `places` with those of the highest values, and with -1 where too few are finite."""
     for slot in range(len(heap)):
         heap[slot], places[slot] = -np.inf, -1
-    for i in range(len(values)):
-        if values[i] > heap[0]:
+    for i in range(first, len(values), stride):
+        if values[np.uintp(i)] > heap[0]:
             slot, child = 0, 1
             while child < len(heap):
-                child += child + 1 < len(heap) and heap[child + 1] < heap[child]
-                if heap[child] >= values[i]:
+                child += heap[min(child + 1, len(heap) - 1)] < heap[child]
+                if heap[child] >= values[np.uintp(i)]:
                     break
                 heap[slot], places[slot] = heap[child], places[child]
                 slot, child = child, 2 * child + 1
-            heap[slot], places[slot] = values[i], i
+            heap[slot], places[slot] = values[np.uintp(i)], i

@@ -169,7 +169,7 @@ class NuSVC(OneAgainstOne):
             guess = self._solve(gram, problems, guess)
             first, second = guess.offsets.T
             margins = np.maximum((second - first) / 2, guess.gaps)
-            margins[none := margins <= 0] = 1
+            margins[none := margins < 1e-250] = 1
             gaps = np.maximum(guess.gaps / np.minimum(margins, 1), none)
             short = (gaps > self.tol) & (guess.status == Status.OPTIMAL) & ~none
             for pair in np.flatnonzero(short & (margins < 1e-6)):
