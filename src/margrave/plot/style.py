@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# Okabe & Ito's colours for the colour-blind, ordered so that neighbours differ in lightness too.
-COLOURS = "#0072B2", "#E69F00", "#009E73", "#F0C800", "#000000", "#56B4E9", "#D55E00", "#CC79A7"
+# Okabe & Ito's colours for the colour-blind (their yellow darkened, to show on white).
+COLOURS = "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#000000", "#56B4E9", "#D55E00", "#F0C800"
 MARKERS = "o^svDPX<>*pdh"
 LINES = "-", "--", "-.", ":"
 

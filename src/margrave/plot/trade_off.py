@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +12,8 @@ from margrave.plot.style import Display, plain, series
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_MARK: dict[str, Any] = {"ls": "", "ms": 9, "mew": 1.5, "alpha": 0.7}  # near ties show through
 
 
 class TradeOffDisplay(Display):
@@ -67,7 +69,7 @@ class TradeOffDisplay(Display):
         for i, name in enumerate(self.names):
             fill = "none" if self.cut_short[i] else "full"
             point = (self.seconds[i], self.scores[i]) if drawn[i] else ([], [])
-            self.points_ += ax.plot(*point, ls="", ms=8, mew=1.5, fillstyle=fill, **series(i))
+            self.points_ += ax.plot(*point, **_MARK, fillstyle=fill, **series(i))
             note = " (cut short)" if self.cut_short[i] else "" if drawn[i] else " (no result)"
             labels.append(plain(name) + note)
         ranking = np.argsort(-self.scores, kind="stable")
