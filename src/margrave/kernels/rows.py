@@ -153,17 +153,18 @@ def read_row(rows: Rows, row: int, origin: Origin, features: Indices, values: Fl
             features[np.uintp(count)], values[np.uintp(count)] = feature, value
             count += value != 0
         return count
-    shifted = 0
-    while entry < end or shifted < len(origin.features):
-        stored = rows.features[entry] if entry < end else rows.width
-        moved = origin.features[shifted] if shifted < len(origin.features) else rows.width
-        value = rows.values[entry] if stored <= moved else 0.0
-        if moved <= stored:
-            value -= origin.point[moved]
-        features[count], values[count] = min(stored, moved), value
+    for moved in origin.features:  # merged into the row's own, in order
+        while entry < end and rows.features[entry] < moved:
+            features[count], values[count] = rows.features[entry], rows.values[entry]
+            count, entry = count + (rows.values[entry] != 0), entry + 1
+        is_stored = entry < end and rows.features[entry] == moved
+        value = (rows.values[entry] if is_stored else 0.0) - origin.point[moved]
+        features[count], values[count] = moved, value
+        count, entry = count + (value != 0), entry + is_stored
+    for rest in range(entry, end):
+        value = rows.values[np.uintp(rest)]
+        features[np.uintp(count)], values[np.uintp(count)] = rows.features[np.uintp(rest)], value
         count += value != 0
-        entry += stored <= moved
-        shifted += moved <= stored
     return count
 
 
