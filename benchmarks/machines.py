@@ -135,7 +135,7 @@ def race(name, case):
 
 def small():
     def best(call):
-        return min(timeit.repeat(call, number=1, repeat=15)) * 1e3
+        return min(timeit.repeat(call, number=1, repeat=30)) * 1e3
 
     digits = datasets.load_digits(return_X_y=True)
     sets = {

@@ -49,6 +49,11 @@ class Job:
             self._pool = ThreadPoolExecutor(self.threads, "margrave", _current.set, (self,))
         return self._pool
 
+    @property
+    def is_busy(self) -> bool:
+        """Whether no thread is idle. It counts the cores only once there is work to share."""
+        return self.n_jobs == 1 or (bool(self.tasks) and len(self.tasks) >= self.threads)
+
     def close(self) -> None:
         self.abandoned = True
         if self._pool is not None:
@@ -135,8 +140,8 @@ def side_by_side(task: Callable[[Item], Result], items: Sequence[Item]) -> list[
 def in_any_slices(task: Callable[[slice], None], count: int, cost: float, step: int = 1) -> None:
     """`in_slices` where the cuts cannot show in the result. It cuts only if a thread is idle."""
     job = _current.get()
-    is_busy = job is not None and max(len(job.tasks), 1) >= job.threads
-    if is_busy and count * cost < _MOST_WORK_PER_CALL:
+    is_middling = _LEAST_SHARED_WORK <= count * cost < _MOST_WORK_PER_CALL
+    if job is not None and is_middling and job.is_busy:
         task(slice(0, count))
     else:
         in_slices(task, count, cost, step)

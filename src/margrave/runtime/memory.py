@@ -13,7 +13,7 @@ from margrave.runtime.arrays import Floats, Precision
 _CACHE_LINE = 64
 _SMALL, SLAB = 2**17, 2**25 + 2**20
 FIRST_TOUCH = 1.0  # nanoseconds per byte of fresh memory, on a virtual machine
-_spare_slabs: deque[memoryview] = deque(maxlen=2 * (os.cpu_count() or 1))
+_slabs: deque[tuple[memoryview, weakref.ref[Floats]]] = deque(maxlen=2 + 2 * (os.cpu_count() or 1))
 
 
 def aligned(rows: int, columns: int, dtype: Precision) -> Floats:
@@ -28,11 +28,17 @@ def aligned(rows: int, columns: int, dtype: Precision) -> Floats:
 
 
 def _lease() -> Floats:
-    """A slab, which returns to the pile when the last view of it is gone."""
+    """A slab that no array looks into any more.
+
+    A finalizer could say when that is, but Python drops a Ctrl-C that lands in one.
+    """
+    in_use = []
     try:
-        slab = _spare_slabs.pop()
+        while (entry := _slabs.pop())[1]() is not None:
+            in_use.append(entry)
+        slab = entry[0]
     except IndexError:
         slab = np.empty(SLAB, np.uint8).data
     raw = np.frombuffer(slab, np.uint8)
-    weakref.finalize(raw, _spare_slabs.append, slab)
+    _slabs.extend([*in_use, (slab, weakref.ref(raw))])
     return raw
