@@ -10,7 +10,7 @@ from margrave.kernels.operator import Operator
 from margrave.kernels.supplied import Precomputed
 from margrave.runtime.arrays import Floats, Indices, Precision
 
-_DEAR = 0.7  # nanoseconds per value
+_DEAR = 3  # nanoseconds per value: enough to repay the first touch of the memory
 
 
 def cached(source: Operator, rows: Indices, memory: float) -> Operator:

@@ -31,7 +31,8 @@ class Computed(Operator):
         self.shape = len(left), len(right)
         self.formula = kernel.formula(right.largest_square)
         self.is_local = kernel.name == "rbf"
-        self.cost = 0.15 + 0.015 * right.mean_entries
+        spills = not right.rows.dense and right.rows.width > 500  # out of the first-level cache
+        self.cost = 0.15 + (0.04 if spills else 0.015) * right.mean_entries
         if self.formula.kind == tiles.POWER:
             largest = max(left.largest_square, right.largest_square)
             base = self.formula.scale * largest + abs(self.formula.shift)
