@@ -24,6 +24,7 @@ def excused(estimator):
     return {"check_class_weight_classifiers": reason} if isinstance(estimator, NuSVC) else {}
 
 
+@pytest.mark.filterwarnings("ignore:.*raise nu")  # some checks give equal rows random labels
 @parametrize_with_checks(
     [SVC(), NuSVC(nu=0.35), SVR(), NuSVR(), OneClassSVM()],  # one check's classes allow no more
     expected_failed_checks=excused,
