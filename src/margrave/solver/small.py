@@ -6,6 +6,8 @@ stored kernel matrix, and a single compiled call solves many.
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from margrave.kernels import Operator
@@ -20,6 +22,16 @@ from margrave.solver.start import fill
 from margrave.solver.variables import find_extremes, find_offsets
 
 SMALL = 512
+_CALL = 2e4  # nanoseconds of Python for a block of its own
+_FLATTEST = 2.0**-50
+
+
+class Source(NamedTuple):
+    """Stored kernel values: K[i, j] is matrix[places[i], places[j]]."""
+
+    matrix: Floats
+    places: Indices
+    noise: float  # the error of a sum with a coefficient of 1 on every row
 
 
 def solve_small(
@@ -29,61 +41,35 @@ def solve_small(
     sizes = problems.cuts[1:] - problems.cuts[:-1]
     solution.status[:] = Status.STALLED
     small = np.flatnonzero(sizes <= SMALL)
-    if len(small):
-        _solve_all(kernel, problems, settings, solution, small, sizes[small])
+    if len(small) == 0:
+        return np.arange(len(sizes))
+    order, values = np.arange(sizes[small].max()), float(sizes[small] @ sizes[small]) / len(small)
+    own_cost = 2.5 * kernel.cost * values + _CALL
+    shared = _shared_source(kernel, problems.rows, own_cost * len(small), settings.memory)
+    height, max_steps = len(order) + 3 + 2 * problems.totals.shape[1], float(settings.max_steps)
+
+    def solve_some(part: slice) -> None:
+        work = aligned(height, padded(len(order), np.float64), np.float64)
+        for numbers in [small[part]] if shared else small[part, None]:
+            source = shared or _source(kernel, variables_of(problems, solution, numbers[0]).rows)
+            _solve_each(problems, solution, numbers, source, max_steps, work, order)
+
+    in_slices(solve_some, len(small), 2 * values + (0 if shared else own_cost))
     return np.flatnonzero(solution.status)
 
 
-def _solve_all(
-    kernel: Operator,
-    problems: Problems,
-    settings: Settings,
-    solution: Solution,
-    small: Indices,
-    sizes: Indices,
-) -> None:
-    places = np.zeros(kernel.shape[0], np.intp)
-    places[problems.rows] = 1
-    rows = np.flatnonzero(places)
-    separate, together, widest = int(sizes @ sizes), len(rows) ** 2, int(sizes.max())
-    price = together * (2.5 * kernel.cost + 8 * FIRST_TOUCH * (8 * together > SLAB))
-    shared = 8 * together <= settings.memory and price <= separate * 2.5 * kernel.cost + 2e4 * len(
-        small
-    )
-    matrix = kernel.square(rows) if shared else None
+def _shared_source(kernel: Operator, rows: Indices, budget: float, memory: float) -> Source | None:
+    """One matrix over all the rows, if it fits and takes at most `budget` nanoseconds."""
+    distinct = np.flatnonzero(np.bincount(rows))
+    values = len(distinct) ** 2
+    cost = values * (2.5 * kernel.cost + 8 * FIRST_TOUCH * (8 * values > SLAB))
+    return _source(kernel, distinct) if 8 * values <= memory and cost <= budget else None
+
+
+def _source(kernel: Operator, rows: Indices) -> Source:
+    places, matrix = np.empty(kernel.shape[0], np.intp), kernel.square(rows)
     places[rows] = np.arange(len(rows))
-
-    def solve_some(part: slice) -> None:
-        groups = problems.totals.shape[1]
-        work = aligned(widest + 3 + 2 * groups, padded(widest, np.float64), np.float64)
-        order = np.arange(widest)
-
-        def solve_from(matrix: Floats, places: Indices, rows: Indices, numbers: Indices) -> None:
-            noise = kernel.rounding(rows, np.ones(len(rows)), np.float64)
-            _solve_each(
-                problems,
-                solution,
-                numbers,
-                matrix,
-                places,
-                noise,
-                float(settings.max_steps),
-                work,
-                order,
-            )
-
-        if matrix is not None:
-            solve_from(matrix, places, rows, small[part])
-            return
-        own_places = np.empty_like(places)
-        for number in small[part]:
-            own = problems.rows[problems.cuts[number] : problems.cuts[number + 1]]
-            own_places[own] = order[: len(own)]
-            solve_from(kernel.square(own), own_places, own, np.array([number]))
-
-    in_slices(
-        solve_some, len(small), separate / len(small) * (2 if shared else 2 + 2.5 * kernel.cost)
-    )
+    return Source(matrix, places, kernel.rounding(rows, np.ones(len(rows)), np.float64))
 
 
 @compiled
@@ -91,22 +77,20 @@ def _solve_each(
     problems: Problems,
     solution: Solution,
     numbers: Indices,
-    matrix: Floats,
-    places: Indices,
-    noise: float,
+    source: Source,
     max_steps: float,
     work: Floats,
     order: Indices,
 ) -> None:
-    """K[i, j] is matrix[places[i], places[j]]; a coefficient of 1 everywhere errs by `noise`."""
+    matrix, places, noise = source
     K, bottoms, scratch = work[: len(order)], work[len(order)], work[len(order) + 1 :]
     for number in numbers:
         block, first = variables_of(problems, solution, number), problems.cuts[number]
         size, tol, tops = len(block.rows), problems.tol[number], solution.tops[number]
         for j in range(size):
-            source = matrix[places[block.rows[j]]]
+            line = matrix[places[block.rows[j]]]
             for i in range(size):
-                K[j, i] = source[np.uintp(places[np.uintp(block.rows[i])])]
+                K[j, i] = line[np.uintp(places[np.uintp(block.rows[i])])]
             for i in range(size, K.shape[1]):
                 K[j, i] = 0
             block.coef[j] = min(max(block.coef[j], block.lower[j]), block.upper[j])
@@ -121,7 +105,7 @@ def _solve_each(
             gap = find_extremes(block, tops, bottoms)
             if gap > tol and attempt == 0:
                 solution.steps[number] += run_smo(
-                    K, block, tops, gap, 0.999 * tol, allowed, 2.0**-50, scratch
+                    K, block, tops, gap, 0.999 * tol, allowed, _FLATTEST, scratch
                 )
         gap += noise * heaviest
         if gap <= tol and noise * heaviest < tol / 1000:

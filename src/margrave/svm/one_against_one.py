@@ -62,23 +62,24 @@ class OneAgainstOne(ClassifierMixin, KernelMachine, ABC):
             self._fit_batch(data, gram, batch, previous)
             for batch in pairs.in_batches(data, labels.class_weights)
         ]
-        matrix_row, sigmoids, rows, coef, intercepts, *rest = map(
-            np.concatenate, zip(*parts, strict=True)
+        outcomes, matrix_rows, sigmoids = zip(*parts, strict=True)
+        found = Outcome(*map(np.concatenate, zip(*outcomes, strict=True)))
+        support, matrix = pairs.assemble(
+            found.rows, found.coef, np.concatenate(matrix_rows), labels.codes, classes
         )
-        support, matrix = pairs.assemble(rows, coef, matrix_row, labels.codes, classes)
 
         self.classes_, self.class_weight_ = labels.classes, labels.class_weights
-        outcome = Outcome(support, self._sign * matrix, self._sign * intercepts, *rest)
-        self._keep(X, gram, outcome)
+        coef, intercepts = self._sign * matrix, self._sign * found.intercepts
+        self._keep(X, gram, found._replace(rows=support, coef=coef, intercepts=intercepts))
         self.n_support_ = np.bincount(labels.codes[support], minlength=classes).astype(np.int32)
-        self.n_iter_ = outcome.steps
-        self.probA_, self.probB_ = sigmoids.T.copy()
+        self.n_iter_ = found.steps
+        self.probA_, self.probB_ = np.concatenate(sigmoids).T.copy()
         return self
 
     def _fit_batch(
         self, data: TrainingSet, gram: Gram, batch: Pairs, previous: Floats | None
-    ) -> tuple[Floats, ...]:
-        """Each support vector's matrix row, each pair's sigmoid, and the fields of an `Outcome`."""
+    ) -> tuple[Outcome, Indices, Floats]:
+        """The solved pairs, the matrix row of each of their coefficients, and their sigmoids."""
         guess = None if previous is None else previous[batch.matrix_row, batch.points]
         problems, solution, scales, intercepts = self._separate(gram, batch, guess)
         rows, coef, sources = data.unmerge(
@@ -89,7 +90,7 @@ class OneAgainstOne(ClassifierMixin, KernelMachine, ABC):
             sigmoids = self._calibrate(gram, batch, solution, data.multiplicities()[batch.points])
         coef *= batch.spread(scales)[sources]
         outcome = Outcome(rows, coef, intercepts, solution.gaps, solution.steps, solution.status)
-        return batch.matrix_row[sources], sigmoids, *outcome
+        return outcome, batch.matrix_row[sources], sigmoids
 
     def _previous_coef(self, data: TrainingSet, classes: NDArray[Any]) -> Floats | None:
         """For a warm start, the last fit's matrix of coefficients with a column for each point."""
