@@ -37,7 +37,8 @@ def resolve_kernel(estimator: Any, X: Matrix, chosen: Indices, weights: Floats) 
 
 def _scale_gamma(X: Matrix, chosen: Indices, weights: Floats, names: Any) -> float:
     """1 / (n_features * X.var()), with each row counted by its weight."""
-    means, variances = column_moments(X, chosen, weights)
+    # Equal weights of any size become ones, and so give the very same number as no weights.
+    means, variances = column_moments(X, chosen, weights / weights.max())
     with np.errstate(over="ignore", invalid="ignore"):
         spread = float(variances.sum() + np.square(means - means.sum() / len(means)).sum())
     if spread == 0 and X[chosen].max() == X[chosen].min():
