@@ -86,7 +86,8 @@ def test_rows_of_zero_weight_are_as_if_absent(make):
 
 def test_whole_weights_are_as_if_repeated(make):
     weights = 1 + 2 * (np.arange(300) % 3 == 0)
-    copies, model = np.repeat(np.arange(300), weights), make(class_weight="balanced")
+    # Copies hand on their coefficients to the last bit but one, so the two agree only to tol.
+    copies, model = np.repeat(np.arange(300), weights), make(class_weight="balanced", tol=1e-10)
     expected = clone(model).fit(X[copies], y3[copies]).decision_function(X)
     np.testing.assert_allclose(model.fit(X, y3, weights).decision_function(X), expected)
 
