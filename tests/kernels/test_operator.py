@@ -6,6 +6,7 @@ from optimality import kernel_matrix
 from scipy import sparse
 
 from margrave.kernels import Basis, Called, Kernel, Precomputed
+from margrave.kernels.cached import cached
 from margrave.kernels.duplicates import group_duplicates
 from margrave.kernels.operator import SAFETY
 from margrave.kernels.points import Points
@@ -118,6 +119,22 @@ def test_pruning_loses_no_more_than_rounding(dtype, density):
     error = pruned.apply(rows, columns, coef, dtype) - exact(kernel, X[rows], X[columns]) @ coef
     assert np.abs(error).max() < 3 * pruned.rounding(columns, coef, dtype)
     assert spatial_order(Basis(Kernel("rbf", 0.1), X).gram()) is None
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_stored_values_serve_like_computed_ones(dtype):
+    rng = np.random.default_rng(0)
+    X, kernel, coef = rng.normal(size=(400, 300)), Kernel("rbf", 0.003), rng.normal(size=100)
+    source, rows = Basis(kernel, X).gram(), np.arange(1, 400, 2)
+    assert cached(source, rows, memory=1e5) is source
+    stored, K = cached(source, rows, memory=1e6), exact(kernel, X[rows], X[rows])
+    assert stored is not source
+    atol = 1e-5 if dtype is np.float32 else 1e-12
+    np.testing.assert_allclose(stored.square(rows[::2], dtype)[:, :100], K[::2, ::2], atol=atol)
+    np.testing.assert_allclose(
+        stored.apply(rows, rows[::2], coef, dtype), K[:, ::2] @ coef, atol=atol
+    )
+    assert set(stored.nearest(rows, rows[3], 9)) == set(np.argsort(-K[3])[:9])
 
 
 def test_the_arithmetic_follows_the_data_not_the_container():

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
 from margrave.kernels.operator import Operator
@@ -17,8 +15,7 @@ def cached(source: Operator, rows: Indices, memory: float) -> Operator:
     """`source` with the block of `rows` stored, if that pays and fits. It then serves no others."""
     if source.cost < _DEAR or not source.is_computed:
         return source
-    suits_float32 = source.rounding(rows[:1], np.ones(1), np.float32) < math.inf
-    dtype: Precision = np.float32 if suits_float32 else np.float64
+    dtype = source.quickest_precision(rows)
     distinct = np.flatnonzero(np.bincount(rows))
     fits = np.dtype(dtype).itemsize * len(distinct) ** 2 <= memory
     return _Cached(source, distinct, dtype) if fits else source

@@ -48,6 +48,11 @@ class Operator(ABC):
         cuts = np.array([0, len(columns)])
         return self.apply_segments(rows, columns, coef[None], cuts, dtype)[0, 0]
 
+    def quickest_precision(self, rows: Indices) -> Precision:
+        """float32, unless it cannot serve for these rows at all."""
+        serves = self.rounding(rows[:1], np.ones(1), np.float32) < np.inf
+        return np.float32 if serves else np.float64
+
     def work(self, rows: int, columns: int) -> float:
         """Roughly, the nanoseconds that `apply` takes for so many rows and columns."""
         return rows * columns * self.cost

@@ -13,7 +13,7 @@ import numpy as np
 from margrave.kernels.linear import Linear
 from margrave.kernels.low_rank import low_rank_points
 from margrave.kernels.points import Points
-from margrave.runtime.arrays import Floats
+from margrave.runtime.arrays import Floats, Indices
 from margrave.runtime.job import time_left
 from margrave.solver import interior
 from margrave.solver.descent import BLOCK, WHOLE, Descent
@@ -42,7 +42,7 @@ def approach(
         if descent.status is not None or descent.effort <= cost:
             return
     if points is not None:
-        _jump(descent, points, variables, variables, target, totals, tol)
+        _jump(descent, points, variables.rows, variables, target, totals, tol)
         return
     rows, places = np.unique(variables.rows, return_inverse=True)
     points = low_rank_points(kernel, rows, descent.settings.memory)
@@ -50,19 +50,23 @@ def approach(
         with descent.limited_to(cost):
             descent.run(variables, tol, outermost=True)
         if descent.status is None and descent.effort > cost:
-            _jump(descent, points, variables._replace(rows=places), variables, target, totals, tol)
+            _jump(descent, points, places, variables, target, totals, tol)
 
 
 def _jump(
     descent: Descent,
     points: Points,
-    over_points: Variables,
+    places: Indices,
     variables: Variables,
     target: Floats,
     totals: Floats,
     tol: float,
 ) -> None:
-    """Move to the interior-point method's answer, for a kernel that is the points' dot product."""
+    """Move to the interior-point method's answer, for a kernel that is the points' dot product.
+
+    `places` are the variables' rows among the points.
+    """
+    over_points = variables._replace(rows=places)
     coef, undecided = interior.near_optimum(points, over_points, target, totals, tol)
     either_way = np.concatenate([undecided, undecided[::-1]])
     fill(variables._replace(coef=coef), totals, either_way)

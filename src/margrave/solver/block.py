@@ -37,8 +37,8 @@ class BlockSolver:
 
         Also returns the typical error of the new residuals, which float32 must keep within `slack`.
         """
-        if kernel.rounding(block.rows[:1], np.ones(1), self._precision) == np.inf:
-            self._precision = np.float64
+        if self._precision is np.float32:
+            self._precision = kernel.quickest_precision(block.rows)
         dtype = self._precision
         trial = block._replace(coef=block.coef.copy(), residual=block.residual.copy())
         K = kernel.square(block.rows, dtype)
