@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import click
 
 import margrave
-from margrave.cli.options import bundle, jobs_option
+from margrave.cli.options import bundle, device_option, jobs_option
 from margrave.io.options import Task
 
 
@@ -142,6 +142,7 @@ parameter_options = bundle(
     click.option("--max-time", type=float, metavar="SECONDS", help="Stop with the best so far."),
     click.option("--cache-size", type=float, metavar="MB", help="Memory for kernel values."),
     jobs_option,
+    device_option,
     seed_option,
     set_option,
 )

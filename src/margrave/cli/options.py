@@ -94,6 +94,18 @@ role_options = bundle(
     click.option("--scale/--no-scale", default=None, help="Default: tables only."),
 )
 
+
+def _usable(_: click.Context, __: click.Parameter, device: str | None) -> str | None:
+    if device == "cuda":  # refused now, and not after the data is read
+        from margrave.runtime.device import cuda
+
+        cuda()
+    return device
+
+
+device_option = click.option(
+    "--device", type=click.Choice(["cpu", "cuda"]), callback=_usable, help="Default: cpu."
+)
 jobs_option = click.option(
     "-j", "--jobs", "n_jobs", type=int, metavar="N", help="Threads. Default: every core."
 )

@@ -40,6 +40,7 @@ Examples:
 @click.option("--target", metavar="COLUMN", help="The true values. Default: as in training.")
 @click.option("--metrics", type=options.OUTPUT, help="Write the scores here, as JSON.")
 @options.jobs_option
+@options.device_option
 @options.reading_options
 @options.quiet_option
 def command(
@@ -52,6 +53,7 @@ def command(
     target: str | None,
     metrics: str | None,
     n_jobs: int | None,
+    device: str | None,
     reading: Reading,
     quiet: bool,
 ) -> None:
@@ -66,6 +68,7 @@ def command(
         from margrave.io.files import replaced
         from margrave.io.model_file import load
         from margrave.io.new_rows import NewRows
+        from margrave.runtime.device import on_device
 
     if metrics:
         options.check_output(metrics, model_path, path)
@@ -79,7 +82,8 @@ def command(
         raise click.UsageError("a regression has no decision values besides its predictions")
 
     started, run = time.perf_counter(), _Run(rows, probabilities, decision_values)
-    with tqdm(unit=" rows", unit_scale=True, leave=False, disable=quiet or not watched()) as bar:
+    bar = tqdm(unit=" rows", unit_scale=True, leave=False, disable=quiet or not watched())
+    with bar, on_device(device or "cpu"):
         for batch in rows.read(path, reading, target, keep):
             columns = run.columns(batch)
             names = [name for name, _ in columns] + list(keep)

@@ -35,6 +35,7 @@ Examples:
     methods.given,
     methods.size_option,
     options.jobs_option,
+    options.device_option,
     methods.seed_option,
     methods.set_option,
 )

@@ -84,8 +84,16 @@ class Composite(ClassifierMixin, Estimator, ABC):
             factors = labels.class_weights.tolist()
             template.class_weight = dict(zip(labels.classes.tolist(), factors, strict=True))
         self.classes_ = labels.classes
+        template.device = self._device
         self._train(data, template)
+        for machine in self._machines():
+            machine.device = "cpu"  # from now on they run wherever the whole does
         return self
+
+    @property
+    def _device(self) -> str:
+        parts = self, self.estimator, getattr(self, "reducer", None)
+        return "cuda" if any(getattr(part, "device", None) == "cuda" for part in parts) else "cpu"
 
     def check_parts(self) -> None:
         """Raise a ValueError unless the fitted parts agree. `save` and `load` ask this."""

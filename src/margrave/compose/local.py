@@ -48,6 +48,8 @@ class LocalSVC(Composite):
         The seed of the k-means that places the cells.
     n_jobs : int, default=None
         The number of threads; None is the estimator's. It does not change the result.
+    device : {'cpu', 'cuda'}, default='cpu'
+        With 'cuda' here or in a part, all parts use the GPU.
     max_time : float, default=None
         Stop after about this many seconds, and warn. Cells not reached predict their majority.
     verbose : bool, default=False
@@ -86,6 +88,7 @@ class LocalSVC(Composite):
         overlap: float = 0.3,
         random_state: Any = 0,
         n_jobs: int | None = None,
+        device: str = "cpu",
         max_time: float | None = None,
         verbose: bool | int = False,
     ) -> None:
@@ -94,6 +97,7 @@ class LocalSVC(Composite):
         self.overlap = overlap
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.device = device
         self.max_time = max_time
         self.verbose = verbose
 

@@ -49,6 +49,8 @@ class ReducedSVC(Composite):
         The seed for a reducer that has none of its own.
     n_jobs : int, default=None
         The number of threads; None is the estimator's. It does not change the result.
+    device : {'cpu', 'cuda'}, default='cpu'
+        With 'cuda' here or in a part, all parts use the GPU.
     max_time : float, default=None
         Stop after about this many seconds with the best model so far, and warn.
     verbose : bool, default=False
@@ -95,6 +97,7 @@ class ReducedSVC(Composite):
         *,
         random_state: Any = 0,
         n_jobs: int | None = None,
+        device: str = "cpu",
         max_time: float | None = None,
         verbose: bool | int = False,
     ) -> None:
@@ -103,6 +106,7 @@ class ReducedSVC(Composite):
         self.refine = refine
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.device = device
         self.max_time = max_time
         self.verbose = verbose
 

@@ -11,8 +11,9 @@ from weakref import WeakKeyDictionary
 
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
-from sklearn.utils._param_validation import Interval, validate_parameter_constraints
+from sklearn.utils._param_validation import Interval, StrOptions, validate_parameter_constraints
 
+from margrave.runtime.device import on_device
 from margrave.runtime.job import running
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -29,10 +30,16 @@ class Estimator(BaseEstimator):
             Interval(Integral, 1, None, closed="left"),
             Interval(Integral, None, -1, closed="right"),
         ],
+        "device": [StrOptions({"cpu", "cuda"})],
         "max_time": [None, Interval(Real, 0, None, closed="right")],
         "verbose": ["verbose"],
         "random_state": ["random_state"],
     }
+    device = "cpu"  # for estimators without the parameter, and pickles older than it
+
+    @property
+    def _device(self) -> str:
+        return self.device
 
     def __sklearn_is_fitted__(self) -> bool:
         return any(name[-1] == "_" for name in vars(self))
@@ -70,7 +77,8 @@ def fitting(method: Method) -> Method:
         self._validate_params()
         before = vars(self).copy()
         try:
-            with running(before.get("n_jobs"), before.get("max_time"), before.get("verbose", 0)):
+            job = running(before.get("n_jobs"), before.get("max_time"), before.get("verbose", 0))
+            with job, on_device(self._device):
                 return method(self, *args, **kwargs)
         except BaseException:
             self.__dict__ = before
@@ -87,7 +95,7 @@ def predicting(method: Method) -> Method:
     @functools.wraps(method)
     def predict(self: Any, *args: Any, **kwargs: Any) -> Any:
         self._require_fitted()
-        with running(getattr(self, "n_jobs", None)):
+        with running(getattr(self, "n_jobs", None)), on_device(self._device):
             return method(self, *args, **kwargs)
 
     return cast(Method, predict)

@@ -23,6 +23,10 @@ _PARAMETERS = {
     ),
     "cache_size": ("float", "Megabytes for stored kernel values."),
     "n_jobs": ("int", "The number of threads. None or -1 is all available cores, -2 all but one."),
+    "device": (
+        "{'cpu', 'cuda'}",
+        "Where kernel values and distances are computed. 'cuda' is an NVIDIA GPU, through CuPy.",
+    ),
     "verbose": ("bool", "Show progress on standard error."),
 }
 

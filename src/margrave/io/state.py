@@ -150,6 +150,7 @@ def _state(instance: Any) -> dict[str, Any]:
         name: value
         for name, value in vars(instance).items()
         if not isinstance(getattr(cls, name, None), functools.cached_property)
+        and name != "device"  # the machine that opens the file may have no GPU
     }
 
 

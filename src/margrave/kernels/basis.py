@@ -39,6 +39,16 @@ class Basis:
         """The operator of the points with themselves."""
         return self._operator(self.points)
 
+    def moments(self, X: Matrix, chosen: Indices, weights: Floats) -> Floats:
+        """Σ weight · e eᵀ over the chosen rows, where e is the functions' values and then a 1."""
+        total = np.zeros((len(self.points) + 1,) * 2)
+        for first in range(0, len(chosen), 1024):
+            some = chosen[first : first + 1024]
+            values = self.at(X[some]).block(np.arange(len(some)), np.arange(len(self.points)))
+            values = np.column_stack([values, np.ones(len(some))])
+            total += values.T * weights[first : first + 1024] @ values
+        return total
+
     def _operator(self, left: Points) -> Computed:
         return (Linear if self.kernel.name == "linear" else Computed)(
             self.kernel, left, self.points

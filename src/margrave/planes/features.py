@@ -35,7 +35,7 @@ class FeatureMap:
         """φ of each row, as a new dense array."""
         if self.landmarks is None:
             return self._shifted(X).matrix()
-        return self._basis.at(X).block(np.arange(X.shape[0]), np.arange(self.width))
+        return self.basis.at(X).block(np.arange(X.shape[0]), np.arange(self.width))
 
     def batches(self, X: Matrix, planes: Floats) -> Iterator[Floats]:
         """f(x) as (planes, rows), some rows at a time. No row's values depend on the others."""
@@ -59,7 +59,7 @@ class FeatureMap:
         """The w and b of a linear kernel's planes, such that f(x) = w·x + b."""
         w = planes[:, :-1]
         if self.landmarks is not None:
-            w = w @ self._basis.points.matrix()
+            w = w @ self.basis.points.matrix()
         return w, planes[:, -1] - w @ self.origin
 
     def fits(self, planes: Floats, n_features: int) -> bool:
@@ -74,11 +74,11 @@ class FeatureMap:
             normals = Points(np.ascontiguousarray(w), Frame(origin_at(0 * self.origin), True))
             return Computed(self.kernel, self._shifted(X), normals).block(rows, np.arange(len(w))).T
         columns, cuts = np.arange(self.width), np.array([0, self.width])
-        return self._basis.at(X).apply_segments(rows, columns, w, cuts, np.float64)[0]
+        return self.basis.at(X).apply_segments(rows, columns, w, cuts, np.float64)[0]
 
     def _shifted(self, X: Matrix) -> Points:
         return Points(X, Frame(origin_at(self.origin), True))
 
     @cached_property
-    def _basis(self) -> Basis:
+    def basis(self) -> Basis:
         return Basis(self.kernel, self.landmarks, origin=self.origin if self.is_linear else None)

@@ -53,6 +53,7 @@ class IGEPSVM(NearestPlane, OnePass):
         class_weight: dict[Any, float] | str | None = None,
         random_state: Any = None,
         n_jobs: int | None = None,
+        device: str = "cpu",
         verbose: bool | int = False,
     ) -> None:
         self.nu = nu
@@ -68,6 +69,7 @@ class IGEPSVM(NearestPlane, OnePass):
         self.class_weight = class_weight
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.device = device
         self.verbose = verbose
 
     @property

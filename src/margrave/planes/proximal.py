@@ -57,6 +57,7 @@ class ProximalSVM(LeastSquares, OnePass):
         class_weight: dict[Any, float] | str | None = None,
         random_state: Any = None,
         n_jobs: int | None = None,
+        device: str = "cpu",
         verbose: bool | int = False,
     ) -> None:
         self.C = C
@@ -70,4 +71,5 @@ class ProximalSVM(LeastSquares, OnePass):
         self.class_weight = class_weight
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.device = device
         self.verbose = verbose

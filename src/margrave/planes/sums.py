@@ -11,6 +11,7 @@ import numpy as np
 from margrave.planes.features import FeatureMap
 from margrave.planes.sampling import Labelled
 from margrave.runtime.arrays import Floats, Indices
+from margrave.runtime.device import current_device
 from margrave.runtime.job import report, side_by_side, time_left
 
 _BLOCK_VALUES = 2**19
@@ -35,6 +36,9 @@ class GramSums:
             return features.block(rows.X[some])
 
         report("summing")
+        if features.landmarks is not None and current_device() is not None:
+            groups = [(rows.X, group, rows.weights[group]) for group in rows.by_class(classes)]
+            return cls(_in_range(np.array([features.basis.moments(*each) for each in groups])))
         width = max(features.width, rows.X.size // max(len(rows), 1))
         return cls(grams(block, rows.by_class(classes), rows.weights, features.width, width))
 
@@ -101,6 +105,10 @@ def grams(
                 done += len(rows)
         if len(tasks) > wave:
             report("summing", rows=done)
+    return _in_range(out)
+
+
+def _in_range(out: Floats) -> Floats:
     if not (np.einsum("kii->ki", out) < 1e300).all():
         raise ValueError(
             "X or the weights are so large that sums of their squares overflow. Scale them."

@@ -56,6 +56,7 @@ class TwinSVM(NearestPlane, Iterative):
         cache_size: float = 200,
         random_state: Any = None,
         n_jobs: int | None = None,
+        device: str = "cpu",
         verbose: bool | int = False,
     ) -> None:
         self.C = C
@@ -75,6 +76,7 @@ class TwinSVM(NearestPlane, Iterative):
         self.cache_size = cache_size
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.device = device
         self.verbose = verbose
 
     @property

@@ -66,6 +66,7 @@ class ClusterCenters(Reducer):
         size: float | None = None,
         random_state: Any = None,
         n_jobs: int | None = None,
+        device: str = "cpu",
         verbose: bool | int = False,
     ) -> None:
         self.n_clusters = n_clusters
@@ -73,6 +74,7 @@ class ClusterCenters(Reducer):
         self.size = size
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.device = device
         self.verbose = verbose
 
     def _reduce(self, data: Distinct, size: int | None, random: np.random.Generator) -> Reduction:

@@ -55,6 +55,7 @@ class EdgeKMeans(Reducer):
         size: float | None = None,
         random_state: Any = None,
         n_jobs: int | None = None,
+        device: str = "cpu",
         verbose: bool | int = False,
     ) -> None:
         self.n_neighbors = n_neighbors
@@ -62,6 +63,7 @@ class EdgeKMeans(Reducer):
         self.size = size
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.device = device
         self.verbose = verbose
 
     def _reduce(self, data: Distinct, size: int | None, random: np.random.Generator) -> Reduction:
@@ -126,6 +128,7 @@ class DensityEdges(Reducer):
         size: float | None = None,
         random_state: Any = None,
         n_jobs: int | None = None,
+        device: str = "cpu",
         verbose: bool | int = False,
     ) -> None:
         self.radius = radius
@@ -135,6 +138,7 @@ class DensityEdges(Reducer):
         self.size = size
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.device = device
         self.verbose = verbose
 
     def _reduce(self, data: Distinct, size: int | None, random: np.random.Generator) -> Reduction:

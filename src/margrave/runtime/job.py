@@ -14,7 +14,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
 from margrave.runtime.progress import Progress
@@ -46,8 +46,12 @@ class Job:
     @property
     def pool(self) -> ThreadPoolExecutor:
         if self._pool is None:
-            self._pool = ThreadPoolExecutor(self.threads, "margrave", _current.set, (self,))
+            self._pool = ThreadPoolExecutor(self.threads, "margrave")
         return self._pool
+
+    def submit(self, task: Callable[..., Result], *args: Any) -> Future[Result]:
+        """Run it on the job's threads, with the caller's job and device."""
+        return self.pool.submit(copy_context().run, task, *args)
 
     @property
     def is_busy(self) -> bool:
@@ -126,7 +130,7 @@ def side_by_side(task: Callable[[Item], Result], items: Sequence[Item]) -> list[
         return [task(item) for item in items]
     if threading.current_thread().name.startswith("margrave"):
         return _share(job, task, items)  # a worker that only waited could starve the pool
-    futures = [job.pool.submit(task, item) for item in items]
+    futures = [job.submit(task, item) for item in items]
     job.tasks.update(futures)
     for future in futures:
         future.add_done_callback(job.tasks.discard)
@@ -179,7 +183,7 @@ def _share(job: Job | None, task: Callable[[Item], Result], items: Sequence[Item
             answers[index] = do(item)
 
     extra = 0 if job is None else min(job.threads, len(items)) - 1
-    helpers = [job.pool.submit(drain) for _ in range(extra) if job is not None]
+    helpers = [job.submit(drain) for _ in range(extra) if job is not None]
     drain()
     for helper in helpers:
         if not helper.cancel():

@@ -19,6 +19,7 @@ from margrave.planes.sampling import SAMPLE_ROWS, Labelled, smallest
 from margrave.planes.sums import GramSums
 from margrave.runtime.arrays import Floats, Indices, Matrix
 from margrave.runtime.blas import serial_blas
+from margrave.runtime.device import on_device
 from margrave.search.folds import Split
 from margrave.search.paths import Path
 
@@ -86,7 +87,7 @@ class Summed:
     def fit(self, model: Any) -> None:
         vars(model).update(copy.deepcopy(self.attributes), _sums=self.sums, _sample=None)
         features = FeatureMap(model._kernel, model.landmarks_, model._origin)
-        with serial_blas():
+        with serial_blas(), on_device(model.device):
             model._solution = model._solve(features, self.sums, self.sample, model._class_weights())
 
 
@@ -116,7 +117,7 @@ def sum_once(
         return None
 
     cells = replace(rows, codes=parts * classes + rows.codes)
-    with serial_blas():
+    with serial_blas(), on_device(model.device):
         by_part = GramSums.over(cells, features, (len(splits) + 1) * classes).grams
     by_part = by_part.reshape(-1, classes, *by_part.shape[1:])
     attributes = {name: value for name, value in vars(model).items() if name not in unfitted}

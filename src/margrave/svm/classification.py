@@ -45,6 +45,7 @@ class SVC(OneAgainstOne):
         break_ties: bool = False,
         random_state: Any = None,
         n_jobs: int | None = None,
+        device: str = "cpu",
         max_time: float | None = None,
         warm_start: bool = False,
     ) -> None:
@@ -64,6 +65,7 @@ class SVC(OneAgainstOne):
         self.break_ties = break_ties
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.device = device
         self.max_time = max_time
         self.warm_start = warm_start
 
@@ -107,6 +109,7 @@ class NuSVC(OneAgainstOne):
         break_ties: bool = False,
         random_state: Any = None,
         n_jobs: int | None = None,
+        device: str = "cpu",
         max_time: float | None = None,
         warm_start: bool = False,
     ) -> None:
@@ -126,6 +129,7 @@ class NuSVC(OneAgainstOne):
         self.break_ties = break_ties
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.device = device
         self.max_time = max_time
         self.warm_start = warm_start
 

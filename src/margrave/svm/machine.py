@@ -19,6 +19,7 @@ from margrave.kernels.pruned import Pruned, spatial_order
 from margrave.kernels.rows import spread_sample
 from margrave.kernels.supplied import length, take
 from margrave.runtime.arrays import Floats, Indices
+from margrave.runtime.device import current_device
 from margrave.solver import Problems, Settings, Solution, Status, solve
 from margrave.svm.convergence import judge
 from margrave.svm.exchange import from_solution, to_sklearn
@@ -140,12 +141,17 @@ class KernelMachine(Estimator):
         basis = Basis(kernel, X, data.rows, centred=centred)
         origin = basis.points.frame.origin.point if centred else None
         operator = gram = basis.gram()
-        if (order := spatial_order(gram)) is not None:
+        if current_device() is None and (order := spatial_order(gram)) is not None:
             data.reorder(order)
             operator = Pruned(kernel, Points(X, basis.points.frame, data.rows))
         return data, Gram(operator, np.arange(len(data.rows)), kernel, origin)
 
     def _supplied_operator(self, X: Any) -> Operator:
+        if current_device() is not None:
+            raise ValueError(
+                "The device 'cuda' computes only the built-in kernels. With a precomputed or "
+                "callable kernel, use the device 'cpu'."
+            )
         if not callable(self.kernel):
             return Precomputed.for_training(X)
         called, every = Called(self.kernel, X, X), np.arange(length(X))

@@ -38,6 +38,7 @@ class OneClassSVM(OutlierMixin, KernelMachine):
         verbose: bool | int = False,
         max_iter: int = -1,
         n_jobs: int | None = None,
+        device: str = "cpu",
         max_time: float | None = None,
         warm_start: bool = False,
     ) -> None:
@@ -52,6 +53,7 @@ class OneClassSVM(OutlierMixin, KernelMachine):
         self.verbose = verbose
         self.max_iter = max_iter
         self.n_jobs = n_jobs
+        self.device = device
         self.max_time = max_time
         self.warm_start = warm_start
 

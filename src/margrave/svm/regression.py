@@ -93,6 +93,7 @@ class SVR(_Regressor):
         verbose: bool | int = False,
         max_iter: int = -1,
         n_jobs: int | None = None,
+        device: str = "cpu",
         max_time: float | None = None,
         warm_start: bool = False,
     ) -> None:
@@ -108,6 +109,7 @@ class SVR(_Regressor):
         self.verbose = verbose
         self.max_iter = max_iter
         self.n_jobs = n_jobs
+        self.device = device
         self.max_time = max_time
         self.warm_start = warm_start
 
@@ -135,6 +137,7 @@ class NuSVR(_Regressor):
         verbose: bool | int = False,
         max_iter: int = -1,
         n_jobs: int | None = None,
+        device: str = "cpu",
         max_time: float | None = None,
         warm_start: bool = False,
     ) -> None:
@@ -150,6 +153,7 @@ class NuSVR(_Regressor):
         self.verbose = verbose
         self.max_iter = max_iter
         self.n_jobs = n_jobs
+        self.device = device
         self.max_time = max_time
         self.warm_start = warm_start
 
