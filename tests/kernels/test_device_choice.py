@@ -50,10 +50,10 @@ def test_a_part_that_asks_for_the_gpu_is_heard(no_cupy):
 
 
 def test_without_a_gpu_a_fit_says_so(monkeypatch):
-    def count():
+    def current():
         raise RuntimeError("cudaErrorNoDevice")
 
-    cupy = SimpleNamespace(cuda=SimpleNamespace(runtime=SimpleNamespace(getDeviceCount=count)))
+    cupy = SimpleNamespace(cuda=SimpleNamespace(Device=current))
     monkeypatch.setitem(sys.modules, "cupy", cupy)
     monkeypatch.setitem(sys.modules, "array_api_compat", SimpleNamespace(cupy=cupy))
     with pytest.raises(ValueError, match=r"needs an NVIDIA GPU.*cudaErrorNoDevice"):

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 from scipy.spatial.distance import cdist
@@ -30,7 +30,13 @@ clouds = given(
     count=st.integers(1, 20),
     seed=st.integers(0, 1000),
 )
-quickly = settings(max_examples=15, deadline=None, derandomize=True)
+quickly = settings(
+    max_examples=15,
+    deadline=None,
+    derandomize=True,
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
+on_each_device = pytest.mark.usefixtures("device")
 
 
 def squared_distances(A, B):
@@ -43,6 +49,7 @@ def masses_where(is_inside, labels, masses):
     return (is_inside & same) @ masses, (is_inside & ~same) @ masses
 
 
+@on_each_device
 @pytest.mark.parametrize("kind", KINDS)
 @quickly
 @clouds
@@ -74,6 +81,7 @@ def test_a_search_resumes_where_it_paused(monkeypatch):
     np.testing.assert_allclose(balls.radius, np.sort(cdist(X, X))[:, 59], rtol=1e-12)
 
 
+@on_each_device
 @pytest.mark.parametrize("kind", KINDS)
 @quickly
 @clouds
@@ -85,6 +93,7 @@ def test_nearest_centres_equal_brute_force(kind, rows, width, container, count, 
     np.testing.assert_array_equal(found, squared_distances(X, centres).argmin(axis=1))
 
 
+@on_each_device
 def test_the_runner_up_is_the_second_nearest_centre():
     X, centres = np.split(np.random.default_rng(0).normal(size=(520, 3)), [500])
     (found,), squares = assign(X, np.arange(500), centres), squared_distances(X, centres)
@@ -92,6 +101,7 @@ def test_the_runner_up_is_the_second_nearest_centre():
     np.testing.assert_allclose(found.distances.T, np.sort(squares)[:, :2], atol=1e-5)
 
 
+@on_each_device
 @pytest.mark.parametrize("offset", [0, 1.7e9])
 def test_kmeans_is_about_as_good_as_scikit_learns(offset):
     from sklearn.cluster import KMeans

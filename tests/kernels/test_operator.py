@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from optimality import kernel_matrix
 from scipy import sparse
@@ -20,13 +20,20 @@ KERNELS = [
     Kernel("poly", 0.1, 0, 0.0),
     Kernel("sigmoid", 0.05, 3, -0.5),
 ]
+on_each_device = pytest.mark.usefixtures("device")
 
 
 def exact(kernel, A, B):
     return kernel_matrix(A, B, kernel.name, kernel.gamma, kernel.degree, kernel.coef0)
 
 
-@settings(derandomize=True, deadline=None, max_examples=150)
+@on_each_device
+@settings(
+    derandomize=True,
+    deadline=None,
+    max_examples=150,
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
 @given(
     kernel=st.sampled_from(KERNELS),
     rows=st.integers(1, 300),
@@ -52,6 +59,7 @@ def test_values_and_sums_are_within_their_error_bound(
     assert error <= SAFETY * operator.rounding(j, coef, dtype) + 1e-15 * np.abs(coef).sum()
 
 
+@on_each_device
 @pytest.mark.parametrize("kind", ["rbf", "linear", "precomputed", "called"])
 def test_segments_are_summed_apart(kind):
     rng = np.random.default_rng(0)
@@ -68,6 +76,7 @@ def test_segments_are_summed_apart(kind):
     np.testing.assert_allclose(sums, expected, atol=1e-12)
 
 
+@on_each_device
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("density", [0.1, 1])
 def test_distant_clusters_keep_their_digits(container, density):
@@ -81,7 +90,7 @@ def test_distant_clusters_keep_their_digits(container, density):
 
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize("density", [0.1, 1])
-def test_a_sum_depends_on_neither_batch_nor_threads(kernel, density):
+def test_a_sum_depends_on_neither_batch_nor_threads(kernel, density, device):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(3000, 60)) * (rng.random((3000, 60)) < density)
     basis, every, coef = Basis(kernel, X), np.arange(3000), rng.normal(size=3000)
@@ -89,17 +98,20 @@ def test_a_sum_depends_on_neither_batch_nor_threads(kernel, density):
         together = basis.at(X).apply(every, every, coef)
     for rows in ([7], [2999], [5, 900, 31]):
         alone = basis.at(X[rows]).apply(np.arange(len(rows)), every, coef)
-        np.testing.assert_array_equal(alone, together[rows])
+        # A device's matrix product chooses its own order of adding.
+        slack = SAFETY * basis.at(X).rounding(every, coef, np.float64) if device else 0
+        np.testing.assert_allclose(alone, together[rows], rtol=0, atol=slack)
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
-def test_text_with_common_and_rare_words(kernel):
+def test_text_with_common_and_rare_words(kernel, device):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(500, 3000)) * (rng.random((500, 3000)) < 9 / np.arange(1, 3001))
     basis, rows, columns = Basis(kernel, sparse.csr_array(X[:200])), np.arange(500), np.arange(200)
     values = basis.at(X).block(rows, columns)
     np.testing.assert_allclose(values, exact(kernel, X, X[:200]), rtol=1e-12, atol=1e-13)
-    np.testing.assert_array_equal(basis.at(X[7:8]).block(rows[:1], columns), values[7:8])
+    alone = basis.at(X[7:8]).block(rows[:1], columns)
+    np.testing.assert_allclose(alone, values[7:8], rtol=0, atol=1e-12 if device else 0)
     square = basis.gram().square(columns)
     np.testing.assert_allclose(square[:, :200], values[:200], rtol=1e-12, atol=1e-13)
     assert np.isfinite(square).all()

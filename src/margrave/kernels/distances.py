@@ -14,6 +14,7 @@ from margrave.kernels.points import Points
 from margrave.kernels.rows import Rows
 from margrave.kernels.tiles import POWER, Formula
 from margrave.runtime.arrays import Floats, Precision
+from margrave.runtime.device import current_device
 from margrave.runtime.jit import inlined
 from margrave.runtime.simd import intrinsic, lane_count, load
 
@@ -28,7 +29,8 @@ def rough_precision(points: Points, detail: float) -> Precision:
         )
     blur = ROUNDOFF[np.float32] * (points.mean_entries + 8) * points.squares.mean()
     fits = 1e-12 < points.largest_square < 1e24 and 100 * blur < detail
-    return np.float32 if fits else np.float64
+    device = current_device()
+    return np.float32 if fits and (device is None or device.keeps_float32) else np.float64
 
 
 @inlined

@@ -19,9 +19,12 @@ from margrave.kernels.distances import (
 )
 from margrave.kernels.panel import TILE, Panel, Side, new_panel, pack
 from margrave.kernels.points import Points
+from margrave.kernels.resident import is_too_sparse
 from margrave.kernels.rows import Rows, reading_cost, view
+from margrave.kernels.sieve import ERROR_FACTOR, two_nearest
 from margrave.kernels.tiles import fill_tile
-from margrave.runtime.arrays import Floats, Indices, Matrix
+from margrave.runtime.arrays import Floats, Indices, Matrix, Precision
+from margrave.runtime.device import current_device
 from margrave.runtime.jit import compiled
 from margrave.runtime.job import in_slices, time_left
 from margrave.runtime.simd import if_greater, lane_count, maximum, padded, splat, store
@@ -62,19 +65,17 @@ class Seekers:
 
     def assign(self, centres: Matrix, slack: float = 0.0) -> Assignment:
         """A row's centre may be farther than the nearest by a share `slack` of the distance."""
-        targets, count = Points(centres, self._points.frame), len(self._points)
+        targets = Points(centres, self._points.frame)
         suits_float32 = targets.largest_square < 1e24 and len(targets) < 2**24  # lanes count them
         dtype = rough_precision(self._points, np.inf if suits_float32 else 0)
-        left, right = self._points.side(dtype), targets.side(dtype)
-        found = Assignment(np.empty(count, np.intp), np.empty(count, np.intp), np.empty((2, count)))
-        rate, unsure = error_rate(left), np.empty(count, bool)
-
-        def compare(part: slice) -> None:
-            rows, columns = np.arange(part.start, part.stop), np.arange(len(targets))
-            _compare(left, rows, right, columns, rate, slack, new_panel(left), found, unsure)
-
-        cost = (len(targets) + 100) * (0.1 + 0.012 * targets.mean_entries)
-        in_slices(compare, count, cost, padded(1, dtype))
+        rate = error_rate(self._points.side(dtype))
+        if (device := current_device()) is None or is_too_sparse(self._points):
+            found = _by_tiles(self._points, targets, dtype)
+        else:
+            (nearest, runner_up), distances = two_nearest(device, self._points, targets, dtype)
+            found, rate = Assignment(nearest, runner_up, distances), ERROR_FACTOR * rate
+        unsure = np.empty(len(self._points), bool)
+        _mark_doubts(found.distances, self._points.squares, rate, slack, unsure)
         if unsure.any():
             self._settle(np.flatnonzero(unsure), centres, found)
         return found
@@ -89,17 +90,22 @@ class Seekers:
         in_slices(lambda part: _recheck(left, doubtful[part], right, found), len(doubtful), cost)
 
 
+def _by_tiles(points: Points, targets: Points, dtype: Precision) -> Assignment:
+    left, right, count = points.side(dtype), targets.side(dtype), len(points)
+    found = Assignment(np.empty(count, np.intp), np.empty(count, np.intp), np.empty((2, count)))
+
+    def compare(part: slice) -> None:
+        rows, columns = np.arange(part.start, part.stop), np.arange(len(targets))
+        _compare(left, rows, right, columns, new_panel(left), found)
+
+    cost = (len(targets) + 100) * (0.1 + 0.012 * targets.mean_entries)
+    in_slices(compare, count, cost, padded(1, dtype))
+    return found
+
+
 @compiled
 def _compare(
-    left: Side,
-    rows: Indices,
-    right: Side,
-    columns: Indices,
-    rate: float,
-    slack: float,
-    panel: Panel,
-    found: Assignment,
-    unsure: NDArray[np.bool_],
+    left: Side, rows: Indices, right: Side, columns: Indices, panel: Panel, found: Assignment
 ) -> None:
     tile, lanes = panel.tile, lane_count(panel.tile)
     for first in range(0, len(rows), lanes):
@@ -125,7 +131,15 @@ def _compare(
             row, near, far = rows[first + lane], tile[2, lane], tile[3, lane]
             found.nearest[row], found.runner_up[row] = tile[0, lane], tile[1, lane]
             found.distances[0, row], found.distances[1, row] = near, far
-            unsure[row] = far * (1 + slack) - near <= 3 * error_bound(rate, left.squares[row], near)
+
+
+@compiled
+def _mark_doubts(
+    distances: Floats, squares: Floats, rate: float, slack: float, unsure: NDArray[np.bool_]
+) -> None:
+    for row in range(len(unsure)):
+        near, far = distances[0, row], distances[1, row]
+        unsure[row] = far * (1 + slack) - near <= 3 * error_bound(rate, squares[row], near)
 
 
 @compiled

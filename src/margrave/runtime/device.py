@@ -2,18 +2,56 @@
 
 from __future__ import annotations
 
+import functools
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = Any  # one that lives on a device
+
+_MOST_TILE = 2**26  # values: enough to hide the time that it takes to launch their arithmetic
 
 
-class Device(NamedTuple):
-    """A namespace of the array API, and a place for its arrays."""
+@dataclass(eq=False)
+class Device:
+    """A namespace of the array API, a place for its arrays, and what the standard leaves open."""
 
     xp: Any
     place: Any
-    download: Callable[[Any], Any]  # to a NumPy array
+    memory: int  # bytes
+    download: Callable[[Array], NDArray[Any]]
+    select: Callable[[], None]  # makes it the calling thread's current device
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    @property
+    def tile(self) -> int:
+        """How many values to compute at once. Their temporaries take a tenth of the memory."""
+        return min(self.memory // 512, _MOST_TILE)
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """All arithmetic happens in a turn: one thread at a time, so one tile at a time."""
+        with self._lock:
+            self.select()
+            yield
+
+    def upload(self, array: NDArray[Any]) -> Array:
+        return self.xp.asarray(np.ascontiguousarray(array), device=self.place)
+
+    @functools.cached_property
+    def keeps_float32(self) -> bool:
+        """False if matrix products round their factors first, as they do in TF32 mode."""
+        last_bit = np.float32(1 + 2.0**-23)
+        with self.turn():
+            factor = self.upload(np.full((512, 512), last_bit))
+            product = self.download(factor @ self.upload(np.eye(512, dtype=np.float32)))
+        return bool((product == last_bit).all())
 
 
 _current: ContextVar[Device | None] = ContextVar("margrave_device", default=None)
@@ -37,14 +75,20 @@ def cuda() -> Device:
         from array_api_compat import cupy as xp
     except ImportError as error:
         raise ValueError(
-            "The device 'cuda' needs CuPy, which cannot be imported. Install it with "
+            "The device 'cuda' needs CuPy and array-api-compat. Install them with "
             "`pip install 'margrave[cuda]'`, or use the device 'cpu'."
         ) from error
     try:
-        cupy.cuda.runtime.getDeviceCount()
+        return _gpu(cupy, xp, cupy.cuda.Device().id)
     except RuntimeError as error:
         raise ValueError(
-            f"The device 'cuda' needs an NVIDIA GPU and its driver, but CuPy finds none ({error}). "
+            f"The device 'cuda' needs an NVIDIA GPU and its driver, but CuPy says: {error}. "
             "Use the device 'cpu'."
         ) from error
-    return Device(xp, cupy.cuda.Device().id, cupy.asnumpy)
+
+
+@functools.cache
+def _gpu(cupy: Any, xp: Any, number: int) -> Device:
+    gpu = cupy.cuda.Device(number)
+    free, _ = gpu.mem_info
+    return Device(xp, number, free, cupy.asnumpy, gpu.use)

@@ -1,0 +1,121 @@
+"""The built-in kernels on a GPU, or on any other device of the array API."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from margrave.kernels import tiles
+from margrave.kernels.computed import Computed
+from margrave.kernels.kernel import Kernel
+from margrave.kernels.linear import Linear
+from margrave.kernels.operator import Operator
+from margrave.kernels.points import Points
+from margrave.kernels.resident import Resident, exact_distances, is_too_sparse, products, slices
+from margrave.runtime.arrays import Floats, Indices, Precision
+from margrave.runtime.device import Array, Device
+from margrave.runtime.memory import aligned
+from margrave.runtime.simd import padded
+
+_MOST_COLUMNS = 4096  # summed by one matrix product, in an order that we do not know
+# As in the tile loop, since the host is slow to multiply denormals.
+_LEAST: dict[Precision, float] = {np.float32: 2.0**-60, np.float64: 2.0**-200}
+
+# In nanoseconds: estimates from bandwidths of 1,000 GB/s on the device and 10 GB/s to the host.
+_CALL, _CROSSING, _VALUE, _MULTIPLY_ADD = 2e5, 0.8, 0.03, 1e-4
+
+
+class OnDevice(Computed):
+    """Only indices, coefficients and results cross. Sums are float64, whatever their terms."""
+
+    is_computed = False  # the host could not fetch values as fast
+
+    def __init__(self, kernel: Kernel, left: Points, right: Points, device: Device) -> None:
+        super().__init__(kernel, left, right)
+        if is_too_sparse(right):
+            raise ValueError(
+                f"These rows hold about {right.mean_entries:,.0f} values in {right.rows.width:,} "
+                "features, and the device 'cuda' would make them dense. Use the device 'cpu', "
+                "which skips the zeros."
+            )
+        self._device = device
+        self._sides = {
+            dtype: (Resident(device, left, dtype), Resident(device, right, dtype))
+            for dtype in _LEAST
+        }
+        is_distant = self.formula.kind == tiles.DISTANT_GAUSSIAN
+        self._value_cost = _VALUE + right.rows.width * (_VALUE if is_distant else _MULTIPLY_ADD)
+        self.cost = self._value_cost + _CROSSING / 2
+
+    def block(self, rows: Indices, columns: Indices, dtype: Precision = np.float64) -> Floats:
+        out = aligned(len(columns), padded(len(rows), dtype), dtype)
+        device, (left, right) = self._device, self._sides[dtype]
+        step = min(right.step(), len(columns) or 1, _MOST_COLUMNS)
+        with device.turn():
+            for part in slices(0, len(rows), left.step(step)):
+                X = left.take(rows[part])
+                for some in slices(0, len(columns), step):
+                    values = self._values(right.take(columns[some]), X)
+                    if self.is_local:
+                        values = device.xp.maximum(values, _LEAST[dtype])
+                    out[some, part] = device.download(values)
+        return out[:, : len(rows)].T
+
+    square = Operator.square
+
+    def apply_segments(
+        self, rows: Indices, columns: Indices, coef: Floats, cuts: Indices, dtype: Precision
+    ) -> Floats:
+        out = np.zeros((len(cuts) - 1, len(coef), len(rows)))
+        device, (left, right), xp = self._device, self._sides[dtype], self._device.xp
+        step = min(right.step(len(coef)), len(columns) or 1, _MOST_COLUMNS)
+        with device.turn():
+            for part in slices(0, len(rows), left.step(max(step, len(coef)))):
+                X = left.take(rows[part])
+                for segment in np.flatnonzero(np.diff(cuts)):
+                    total = 0.0
+                    for some in slices(cuts[segment], cuts[segment + 1], step):
+                        values = self._values(right.take(columns[some]), X)
+                        factors = device.upload(np.asarray(coef[:, some], np.float64))
+                        total = total + factors @ xp.astype(values, xp.float64, copy=False)
+                    out[segment, :, part] = device.download(total)
+        return out
+
+    def moments(self, weights: Floats) -> Floats:
+        """Σ weight · e eᵀ over all rows, where e is the row's values and then a 1."""
+        device, (left, right), order = self._device, self._sides[np.float64], self.shape[1] + 1
+        with device.turn():
+            Z, total = right.take(np.arange(order - 1)), device.upload(np.zeros((order, order)))
+            for part in slices(0, len(weights), left.step(order)):
+                roots = device.upload(np.sqrt(weights[None, part]))
+                values = self._values(Z, left.take(np.arange(part.start, part.stop)))
+                scaled = device.xp.concat([values * roots, roots])
+                total += scaled @ scaled.T
+            return device.download(total)
+
+    def rounding(self, columns: Indices, coef: Floats, dtype: Precision) -> float:
+        """Twice the tile loop's: the lengths are part of the dot product, and `exp` is looser."""
+        error = super().rounding(columns, coef, dtype)
+        if dtype is np.float32:
+            return 2 * error if self._device.keeps_float32 else math.inf
+        additions = math.sqrt(min(int(np.count_nonzero(coef)), _MOST_COLUMNS)) / 16
+        return (2 + additions) * error
+
+    def work(self, rows: int, columns: int) -> float:
+        return _CALL + (rows + columns) * 2 * _CROSSING + rows * columns * self._value_cost
+
+    def _values(self, Z: Array, X: Array) -> Array:
+        """With a row for each row of Z."""
+        device, xp, (kind, scale, shift, degree) = self._device, self._device.xp, self.formula
+        gamma = scale * math.log(2) / 2
+        if kind == tiles.GAUSSIAN:
+            return xp.exp(products(device, Z, X, 2 * gamma, -gamma, 0.0))
+        if kind == tiles.DISTANT_GAUSSIAN:
+            return xp.exp(exact_distances(Z, X) * -gamma)
+        t = products(device, Z, X, scale, 0.0, shift)
+        return xp.tanh(t) if kind == tiles.TANH else t**degree
+
+
+class LinearOnDevice(Linear, OnDevice):
+    """Sums that collapse into a weight vector stay on the host, where they are compensated."""
