@@ -15,13 +15,13 @@ def _to_host(array):
 STAND_IN = devices.Device(strict, strict.Device("device1"), 2**25, _to_host, lambda: None)
 
 
-@pytest.fixture(params=["stand_in", "cupy"])
+@pytest.fixture(params=["stand_in", "real_gpu"])
 def gpu(request, monkeypatch):
     """Makes "cuda" stand for array-api-strict, and then for a real GPU if there is one."""
     return _as_cuda(request.param, monkeypatch)
 
 
-@pytest.fixture(params=["cpu", "stand_in", "cupy"])
+@pytest.fixture(params=["cpu", "stand_in", "real_gpu"])
 def device(request, monkeypatch):
     """Runs the test on the CPU, and then on each kind of `gpu`."""
     found = None if request.param == "cpu" else _as_cuda(request.param, monkeypatch)

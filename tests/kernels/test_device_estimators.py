@@ -75,6 +75,14 @@ def test_past_one_block_the_certificate_is_true(name, kernel):
         np.testing.assert_array_equal(ours.predict(rows), ours.to_sklearn().predict(rows))
 
 
+def test_an_unscaled_linear_problem_reaches_tol_as_on_the_cpu():
+    rows, target = X * [1, 1, 1, 1e5], X[:, 0] + np.sin(9 * X[:, 1])
+    gap, rounding = kkt_gap(
+        margrave.SVR(kernel="linear", device="cuda").fit(rows, target), rows, target
+    )
+    assert gap <= 1e-3 + rounding
+
+
 @pytest.mark.parametrize("name", PLANES)
 def test_the_planes_agree_with_the_cpus(name, downloads):
     weights = np.arange(len(y)) % 4

@@ -56,6 +56,7 @@ def test_rows_that_do_not_fit_go_a_tile_at_a_time(small_gpu):
     rows = sparse.random_array((1500, 2000), density=0.01, format="csr", rng=0)
     columns, coef = np.arange(0, 1500, 100), np.arange(15.0)
     operator = Basis(RBF, rows).gram()
+    operator.apply(columns, columns, coef)  # whatever must be imported or compiled
     tracemalloc.start()
     sums = operator.apply(np.arange(1500), columns, coef)
     _, peak = tracemalloc.get_traced_memory()

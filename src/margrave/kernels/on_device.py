@@ -95,15 +95,17 @@ class OnDevice(Computed):
             return device.download(total)
 
     def rounding(self, columns: Indices, coef: Floats, dtype: Precision) -> float:
-        """Twice the tile loop's: the lengths are part of the dot product, and `exp` is looser."""
-        error = super().rounding(columns, coef, dtype)
-        if dtype is np.float32:
-            return 2 * error if self._device.keeps_float32 else math.inf
-        additions = math.sqrt(min(int(np.count_nonzero(coef)), _MOST_COLUMNS)) / 16
-        return (2 + additions) * error
+        if dtype is np.float32 and not self._device.keeps_float32:
+            return math.inf
+        return self._excess(coef, dtype) * super().rounding(columns, coef, dtype)
 
     def work(self, rows: int, columns: int) -> float:
         return _CALL + (rows + columns) * 2 * _CROSSING + rows * columns * self._value_cost
+
+    def _excess(self, coef: Floats, dtype: Precision) -> float:
+        """Over the tile loop's error: lengths join the dot product, and runs of sums are long."""
+        run = min(int(np.count_nonzero(coef)), _MOST_COLUMNS) if dtype is np.float64 else 0
+        return 2 + math.sqrt(run) / 16
 
     def _values(self, Z: Array, X: Array) -> Array:
         """With a row for each row of Z."""
@@ -119,3 +121,6 @@ class OnDevice(Computed):
 
 class LinearOnDevice(Linear, OnDevice):
     """Sums that collapse into a weight vector stay on the host, where they are compensated."""
+
+    def _excess(self, coef: Floats, dtype: Precision) -> float:
+        return 1.0

@@ -90,5 +90,5 @@ def cuda() -> Device:
 @functools.cache
 def _gpu(cupy: Any, xp: Any, number: int) -> Device:
     gpu = cupy.cuda.Device(number)
-    free, _ = gpu.mem_info
-    return Device(xp, number, free, cupy.asnumpy, gpu.use)
+    _, total = gpu.mem_info  # not what is free, or tiles and last bits would vary by run
+    return Device(xp, number, total, cupy.asnumpy, gpu.use)
