@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin, clone
+from sklearn.base import clone
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
-from margrave.estimator.base import Estimator, fitting
-from margrave.estimator.gamma import resolve_kernel
-from margrave.estimator.inputs import check_features, check_labels, check_weights
+from margrave.estimator.base import Classifier, Estimator, fitting
+from margrave.estimator.gamma import Moments, kernel_for
+from margrave.estimator.inputs import Labels, check_features, check_labels, check_weights
 from margrave.estimator.soundness import require
 from margrave.reduce.distinct import Distinct
 from margrave.runtime.arrays import Floats
@@ -28,7 +29,19 @@ def has_probabilities(composite: Composite) -> bool:
     return all(hasattr(machine, "predict_proba") for machine in machines)
 
 
-class Composite(ClassifierMixin, Estimator, ABC):
+def pin_to_all_rows(
+    template: SVC, owner: Estimator, labels: Labels, moments: Callable[[], Moments]
+) -> None:
+    """Put numbers for the parameters whose meaning depends on the rows that `owner` was given."""
+    if template.gamma == "scale" and template.kernel in ("rbf", "poly", "sigmoid"):
+        named = SimpleNamespace(**(vars(owner) | vars(template)))  # a warning names the column
+        template.gamma = kernel_for(named, moments, owner.n_features_in_).gamma
+    if template.class_weight is not None:
+        factors = labels.class_weights.tolist()
+        template.class_weight = dict(zip(labels.classes.tolist(), factors, strict=True))
+
+
+class Composite(Classifier, Estimator, ABC):
     """A classifier made of copies of `estimator`."""
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -70,19 +83,14 @@ class Composite(ClassifierMixin, Estimator, ABC):
         template.n_jobs = self.n_jobs or template.n_jobs
         template.max_time = self.max_time or template.max_time
         with running(template.n_jobs, template.max_time, self.verbose or template.verbose):
-            return self._fit(template, X, y, sample_weight)
+            return self._fit(X, y, sample_weight, template)
 
     @fitting
-    def _fit(self, template: SVC, X: Any, y: ArrayLike, sample_weight: ArrayLike | None) -> Self:
+    def _fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None, template: SVC) -> Self:
         X = check_features(self, X, reset=True)
         labels = check_labels(y, check_weights(sample_weight, X.shape[0]), template.class_weight)
         data = Distinct(X, labels, self._sorts_points)
-        if template.gamma == "scale" and template.kernel in ("rbf", "poly", "sigmoid"):
-            named = SimpleNamespace(**(vars(self) | vars(template)))  # a warning names the column
-            template.gamma = resolve_kernel(named, X, data.rows, data.weights).gamma
-        if template.class_weight is not None:
-            factors = labels.class_weights.tolist()
-            template.class_weight = dict(zip(labels.classes.tolist(), factors, strict=True))
+        pin_to_all_rows(template, self, labels, lambda: Moments.over(X, data.rows, data.weights))
         self.classes_ = labels.classes
         template.device = self._device
         self._train(data, template)

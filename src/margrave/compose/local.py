@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 import copy
+import itertools
 from collections.abc import Callable
 from numbers import Real
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.metaestimators import available_if
 
 from margrave.compose import cells
 from margrave.compose.base import Composite, has_probabilities
+from margrave.compose.cells import Path, Plot, Surveyor
 from margrave.estimator.base import predicting
 from margrave.estimator.convergence import warn_short
 from margrave.estimator.inputs import check_features
 from margrave.estimator.soundness import are_places, require
 from margrave.kernels.nearest import rows_at
+from margrave.kernels.rows import origin_at
 from margrave.reduce.base import COUNT, generator
 from margrave.reduce.distinct import Distinct
 from margrave.runtime.arrays import Floats, Indices, Matrix
@@ -27,6 +31,41 @@ from margrave.svm import SVC
 from margrave.svm.pairs import scores
 
 _BATCH_VALUES = 2**22  # of one cell's rows, copied at once for prediction
+
+
+class Cell(NamedTuple):
+    model: SVC | None
+    majority: int
+    size: int
+    is_skipped: bool  # for lack of time
+
+
+class Trained(NamedTuple):
+    centres: dict[Path, Matrix]
+    cells: dict[Path, Cell]
+
+
+def train_cells(
+    surveyor: Surveyor, template: SVC, data: Distinct, plot: Plot | None = None
+) -> Trained:
+    """Divide a plot, or all space, and train its cells. `data` holds the rows that are in it."""
+    centres, members = surveyor.divide(data, plot)
+    labels, done = data.labels, itertools.count(1)
+
+    def train(path: Path) -> Cell:
+        points = members[path]
+        codes, weights, model = data.codes[points], data.weights[points], None
+        majority = np.bincount(codes, weights * labels.class_weights[codes]).argmax()
+        if (is_mixed := np.ptp(codes) > 0) and time_left() > 0:
+            model = copy.copy(template)
+            model.decision_function_shape = "ovr"
+            model.device = "cpu"  # which means wherever the whole runs
+            model.fit(rows_at(data.X, data.rows[points]), labels.classes[codes], weights)
+        report("training cells", done=next(done), of=len(members))
+        return Cell(model, int(majority), len(points), is_mixed and model is None)
+
+    paths = sorted(members, key=lambda path: -len(members[path]))
+    return Trained(centres, dict(zip(paths, side_by_side(train, paths), strict=True)))
 
 
 class LocalSVC(Composite):
@@ -102,32 +141,27 @@ class LocalSVC(Composite):
         self.verbose = verbose
 
     def _train(self, data: Distinct, template: SVC) -> None:
-        random = generator(self.random_state)
-        regions, members = cells.divide(data, self.cell_size, self.overlap, random)
-        template.decision_function_shape = "ovr"
-        sizes, labels = np.array([len(points) for points in members]), data.labels
-        models: list[SVC | None] = [None] * len(members)
-        majorities, skipped = np.empty(len(members), np.intp), []
+        surveyor = self._surveyor(data.X[data.rows[:1]])
+        self._keep(train_cells(surveyor, template, data), template)
 
-        def train(cell: int) -> None:
-            codes, weights = data.codes[members[cell]], data.weights[members[cell]]
-            majorities[cell] = np.bincount(codes, weights * labels.class_weights[codes]).argmax()
-            if np.ptp(codes) and time_left() <= 0:
-                skipped.append(cell)
-            elif np.ptp(codes):
-                X = rows_at(data.X, data.rows[members[cell]])
-                models[cell] = copy.copy(template).fit(X, labels.classes[codes], weights)
-                report("training cells", done=len(models) - models.count(None), of=len(models))
+    def _surveyor(self, first_row: Matrix) -> Surveyor:
+        origin = origin_at((first_row.toarray() if sparse.issparse(first_row) else first_row)[0])
+        seed = int(generator(self.random_state).integers(2**63))
+        return Surveyor(self.cell_size, self.overlap, seed, origin)
 
-        side_by_side(train, np.argsort(-sizes, kind="stable").tolist())
-        if skipped:
+    def _keep(self, trained: Trained, template: SVC) -> None:
+        self._regions, paths = cells.numbered(trained.centres, list(trained.cells))
+        models, majorities, sizes, skipped = zip(
+            *map(trained.cells.__getitem__, paths), strict=True
+        )
+        self.estimators_, self.cell_sizes_ = list(models), np.array(sizes)
+        self._majorities = np.array(majorities, np.intp)
+        if any(skipped):
             warn_short(
-                f"LocalSVC ran out of time (max_time={template.max_time}): {len(skipped):,} of "
+                f"LocalSVC ran out of time (max_time={template.max_time}): {sum(skipped):,} of "
                 f"{len(models):,} cells only predict their commonest class. Raise max_time or "
                 "lower cell_size."
             )
-        self._regions, self._majorities = regions, majorities
-        self.estimators_, self.cell_sizes_ = models, sizes
 
     def check_parts(self) -> None:
         """Raise a ValueError unless the fitted parts agree. `save` and `load` ask this."""

@@ -12,10 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from margrave.kernels.nearest import rows_at
 from margrave.reduce.base import stack
 from margrave.runtime.arrays import Floats, Indices, Matrix
 from margrave.runtime.job import report, time_left
 from margrave.svm import SVC
+from margrave.svm.one_against_one import least_margins
 
 _ROUGH_TOL = 0.1  # good enough for a model whose only use is to find violators
 _UNSETTLED_GAP = 1.0  # a round cut short this far from its optimum is worse than the one before
@@ -31,17 +33,28 @@ class Rows(NamedTuple):
     y: NDArray[Any]
     weights: Floats
 
+    def take(self, chosen: Indices) -> Rows:
+        return Rows(*(each[chosen] for each in self))
+
+    def joined(self, other: Rows) -> Rows:
+        """Both sets of rows, in the order of their numbers."""
+        both = Rows(*(stack([ours, theirs]) for ours, theirs in zip(self, other, strict=True)))
+        return both.take(np.argsort(both.numbers, kind="stable"))
+
 
 # Given a model and the numbers of the rows in hand: those of the others for which `is_wanted`,
 # and their shortfalls.
 Scan = Callable[[SVC, Indices], tuple[Rows, Floats]]
 
 
-def refine(model: SVC, rows: Rows, scan: Scan, rounds: float, negligible: float) -> Iterator[Rows]:
+def refine(
+    model: SVC, rows: Rows, scan: Scan, rounds: float, negligible: float, roughly: bool = True
+) -> Iterator[Rows]:
     """Improve the fitted `model` in place, and yield its training rows after each round.
 
     It ends after `rounds`, or when the violations by the rows left out sum to at most `negligible`
-    per support vector. Where that is zero, the result is the optimum over all rows.
+    per support vector. Where that is zero, the result is the optimum over all rows. Solving the
+    early rounds `roughly` saves the solver's time, and costs a scan or two.
     """
     is_tight, done = False, 0
     while done < rounds and not is_out_of_time(model):
@@ -50,11 +63,11 @@ def refine(model: SVC, rows: Rows, scan: Scan, rounds: float, negligible: float)
         violations = shortfalls[shortfalls > model.tol].sum()
         if is_tight and violations == 0:
             return
-        rows = Rows(*(stack([ours, theirs]) for ours, theirs in zip(rows, found, strict=True)))
+        rows = rows.joined(found)
         # The first model may rest on made-up rows, so its scan cannot vouch for the next.
         is_settled = done > 0 and violations <= negligible * len(model.support_)
         done += 1
-        is_tight = is_settled or done == rounds
+        is_tight = is_settled or done == rounds or not roughly
         before = vars(model).copy()
         retrain(model, rows, roughly=not is_tight)
         if is_out_of_time(model) and model.kkt_gap_ > _UNSETTLED_GAP:
@@ -83,26 +96,11 @@ def is_wanted(shortfalls: Floats) -> NDArray[np.bool_]:
 
 
 def margin_shortfalls(model: SVC, X: Matrix, chosen: Indices, codes: Indices) -> Floats:
-    """A tight upper bound on 1 - y f(x) for each chosen row, in the worst of its class's pairs.
+    """1 - y f(x) for each chosen row, in the worst of its class's pairs; exact near the margin.
 
     X is a checked matrix, and `codes` are the chosen rows' places in `model.classes_`.
     """
-    classes = len(model.classes_)
-    first, second = np.triu_indices(classes, 1)
-    pairs = np.zeros((classes, classes), np.intp)
-    pairs[first, second] = pairs[second, first] = np.arange(len(first))
-    shortfalls, done = np.empty(len(chosen)), 0
     step = max(512, _BATCH_VALUES // (X.size // X.shape[0] + 1))
-    for start in range(0, len(chosen), step):
-        for batch in model._expansion.batches(X[chosen[start : start + step]]):
-            sums, error = batch.rough_sums()
-            if error > _BAND / 4:
-                sums, error = batch.sums(), 0.0
-            values = model._pair_values(sums)  # positive for a pair's first class
-            own = codes[done : done + len(values)]
-            signs = np.sign(np.arange(classes)[:, None] - own)
-            margins = signs * values[np.arange(len(own)), pairs[:, own]]
-            worst = margins.min(axis=0, where=signs != 0, initial=np.inf)
-            shortfalls[done : done + len(own)] = 1 - worst + error
-            done += len(own)
-    return shortfalls
+    batches = [slice(start, start + step) for start in range(0, len(chosen), step)]
+    margins = [least_margins(model, rows_at(X, chosen[some]), codes[some]) for some in batches]
+    return 1 - np.concatenate([np.empty(0), *margins])

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import functools
 import inspect
+import sys
 from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any, ClassVar, TypeVar, cast
 from weakref import WeakKeyDictionary
 
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils._param_validation import Interval, StrOptions, validate_parameter_constraints
 
@@ -66,6 +67,21 @@ def _defaults(constructor: Callable[..., None]) -> dict[str, Any]:
     return {each.name: each.default for each in parameters if each.kind is not each.VAR_KEYWORD}
 
 
+def is_dask(data: Any) -> bool:
+    """Whether it is a Dask collection. It does not import Dask."""
+    dask = sys.modules.get("dask")
+    return bool(dask and hasattr(type(data), "__dask_graph__") and dask.is_dask_collection(data))
+
+
+def _routed(method: Callable[..., Any], verb: str, args: tuple[Any, ...], kwargs: Any) -> Any:
+    """The method itself or, if its X is a Dask collection, the cluster's stand-in for it."""
+    if not is_dask(args[0] if args else kwargs.get("X")):
+        return method
+    from margrave import cluster
+
+    return functools.partial(getattr(cluster, verb), method.__name__)
+
+
 def fitting(method: Method) -> Method:
     """Check the parameters, run the method as a job, and undo it if it fails or is interrupted.
 
@@ -79,7 +95,7 @@ def fitting(method: Method) -> Method:
         try:
             job = running(before.get("n_jobs"), before.get("max_time"), before.get("verbose", 0))
             with job, on_device(self._device):
-                return method(self, *args, **kwargs)
+                return _routed(method, "fit", args, kwargs)(self, *args, **kwargs)
         except BaseException:
             self.__dict__ = before
             raise
@@ -96,9 +112,23 @@ def predicting(method: Method) -> Method:
     def predict(self: Any, *args: Any, **kwargs: Any) -> Any:
         self._require_fitted()
         with running(getattr(self, "n_jobs", None)), on_device(self._device):
-            return method(self, *args, **kwargs)
+            return _routed(method, "predict", args, kwargs)(self, *args, **kwargs)
 
     return cast(Method, predict)
+
+
+class Classifier(ClassifierMixin):
+    @predicting
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the rows that are classified correctly."""
+        return super().score(X, y, sample_weight)
+
+
+class Regressor(RegressorMixin):
+    @predicting
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², the share of the variance of y that the predictions explain."""
+        return super().score(X, y, sample_weight)
 
 
 def derived(compute: Callable[[Any], Any]) -> Any:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
@@ -23,25 +25,54 @@ KERNEL_CONSTRAINTS: dict[str, list[Any]] = {
 _SWAMPING = 1e4  # a ratio of variances at which the smaller no longer shows in the kernel
 
 
+@dataclass
+class Moments:
+    """The weighted mean and variance of each column. Those of separate rows add."""
+
+    weight: float
+    means: Floats
+    variances: Floats
+    is_flat: bool  # whether all entries are one number, which a variance can underflow to suggest
+
+    @classmethod
+    def over(cls, X: Matrix, chosen: Indices, weights: Floats) -> Moments:
+        # Equal weights of any size become ones, and so give the very same number as no weights.
+        means, variances = column_moments(X, chosen, weights / weights.max())
+        is_flat = not variances.any() and X[chosen].max() == X[chosen].min()
+        return cls(weights.sum(), means, variances, is_flat)
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def __add__(self, other: Moments) -> Moments:
+        weight, shift = self.weight + other.weight, other.means - self.means
+        ours, theirs = self.weight / weight, other.weight / weight
+        variances = ours * self.variances + theirs * other.variances + ours * theirs * shift**2
+        is_flat = self.is_flat and other.is_flat and not shift.any()
+        return Moments(weight, self.means + theirs * shift, variances, is_flat)
+
+
 def resolve_kernel(estimator: Any, X: Matrix, chosen: Indices, weights: Floats) -> Kernel:
     """The built-in kernel that the estimator's parameters mean on the chosen, weighted rows."""
+    return kernel_for(estimator, lambda: Moments.over(X, chosen, weights), X.shape[1])
+
+
+def kernel_for(estimator: Any, moments: Callable[[], Moments], width: int) -> Kernel:
+    """The same for rows that are known by their moments, which only `gamma="scale"` asks for."""
     gamma = estimator.gamma
     if estimator.kernel == "linear":
         return Kernel("linear")
     if gamma == "auto":
-        gamma = 1 / X.shape[1]
+        gamma = 1 / width
     elif gamma == "scale":
-        gamma = _scale_gamma(X, chosen, weights, getattr(estimator, "feature_names_in_", None))
+        gamma = _scale_gamma(moments(), getattr(estimator, "feature_names_in_", None))
     return Kernel(estimator.kernel, float(gamma), int(estimator.degree), float(estimator.coef0))
 
 
-def _scale_gamma(X: Matrix, chosen: Indices, weights: Floats, names: Any) -> float:
+def _scale_gamma(moments: Moments, names: Any) -> float:
     """1 / (n_features * X.var()), with each row counted by its weight."""
-    # Equal weights of any size become ones, and so give the very same number as no weights.
-    means, variances = column_moments(X, chosen, weights / weights.max())
+    means, variances = moments.means, moments.variances
     with np.errstate(over="ignore", invalid="ignore"):
         spread = float(variances.sum() + np.square(means - means.sum() / len(means)).sum())
-    if spread == 0 and X[chosen].max() == X[chosen].min():
+    if spread == 0 and moments.is_flat:
         return 1.0
     if not 1e-290 < spread < 1e290:
         size = (

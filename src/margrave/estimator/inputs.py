@@ -10,6 +10,7 @@ from sklearn.utils import assert_all_finite, column_or_1d, compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
+from margrave.estimator.base import is_dask
 from margrave.kernels.points import MAX_FEATURES
 from margrave.kernels.rows import canonical
 from margrave.runtime.arrays import Floats, Indices, Matrix
@@ -24,6 +25,10 @@ def check_features(estimator: Any, X: Any, *, reset: bool) -> Matrix:
             estimator.n_features_in_ = X.shape[1]
         if X.shape[1] == estimator.n_features_in_:
             return np.ascontiguousarray(X, np.float64)
+    if is_dask(X):
+        raise TypeError(
+            f"{type(estimator).__name__} cannot take Dask input here: compute it first."
+        )
     X = validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=np.float64, order="C")
     if X.shape[1] > MAX_FEATURES:
         raise ValueError(f"X has {X.shape[1]:,} features; the limit is {MAX_FEATURES:,}.")
@@ -77,16 +82,31 @@ class Labels(NamedTuple):
 
 def check_labels(y: Any, weights: Floats, class_weight: Any = None) -> Labels:
     """Encode the class labels of rows with the given sample weights."""
-    y = check_targets(y, len(weights))
+    return weigh_classes(*encode_labels(y, len(weights)), weights, class_weight)
+
+
+def encode_labels(y: Any, count: int) -> tuple[NDArray[Any], Indices]:
+    """The sorted classes, and each row's place among them."""
+    y = check_targets(y, count)
     if y.dtype.kind not in "iubU" and not (y.dtype.kind == "f" and (y == np.floor(y)).all()):
         check_classification_targets(y)
-    classes = np.unique(y)
+    classes = limit_classes(np.unique(y))
+    return classes, np.searchsorted(classes, y)
+
+
+def limit_classes(classes: NDArray[Any]) -> NDArray[Any]:
     if len(classes) > MAX_CLASSES:
         raise ValueError(
             f"y has {len(classes):,} classes; the limit is {MAX_CLASSES:,}. "
             "For a numeric target, use a regressor."
         )
-    codes = np.searchsorted(classes, y)
+    return classes
+
+
+def weigh_classes(
+    classes: NDArray[Any], codes: Indices, weights: Floats, class_weight: Any
+) -> Labels:
+    """Work out each class's factor, and drop the classes that weigh nothing."""
     totals = np.bincount(codes, weights)
     present = totals > 0
     factors = np.ones(len(classes))

@@ -18,7 +18,7 @@ from margrave.kernels.distances import (
     squared_distance,
 )
 from margrave.kernels.panel import TILE, Panel, Side, new_panel, pack
-from margrave.kernels.points import Points
+from margrave.kernels.points import Frame, Points
 from margrave.kernels.resident import is_too_sparse
 from margrave.kernels.rows import Rows, reading_cost, view
 from margrave.kernels.sieve import ERROR_FACTOR, two_nearest
@@ -40,12 +40,17 @@ class Assignment(NamedTuple):
     distances: Floats  # a row for each of the two
 
 
-def assign(X: Matrix, chosen: Indices, centres: Matrix) -> Iterator[Assignment]:
-    """The chosen rows' assignment, a batch at a time. A tie goes to the first centre."""
+def assign(
+    X: Matrix, chosen: Indices, centres: Matrix, frame: Frame | None = None
+) -> Iterator[Assignment]:
+    """The chosen rows' assignment, a batch at a time. A tie goes to the first centre.
+
+    In a given frame, the rough parts of the answer do not depend on the batch either.
+    """
     step = max(1024, _BATCH_VALUES // (X.size // X.shape[0] + 8))
     for first in range(0, len(chosen), step):
         time_left()
-        yield Seekers(rows_at(X, chosen[first : first + step])).assign(centres)
+        yield Seekers(rows_at(X, chosen[first : first + step]), frame).assign(centres)
 
 
 def nearest_centres(X: Matrix, chosen: Indices, centres: Matrix) -> Indices:
@@ -60,8 +65,8 @@ def rows_at(X: Matrix, chosen: Indices) -> Matrix:
 class Seekers:
     """The rows of X, laid out once to meet one set of centres after another."""
 
-    def __init__(self, X: Matrix) -> None:
-        self._X, self._points = X, Points.around(None, X)
+    def __init__(self, X: Matrix, frame: Frame | None = None) -> None:
+        self._X, self._points = X, Points.around(None, X) if frame is None else Points(X, frame)
 
     def assign(self, centres: Matrix, slack: float = 0.0) -> Assignment:
         """A row's centre may be farther than the nearest by a share `slack` of the distance."""

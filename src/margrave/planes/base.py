@@ -10,12 +10,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
-from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags, check_array
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from margrave.estimator.base import Estimator, derived, fitting, predicting
-from margrave.estimator.gamma import KERNEL_CONSTRAINTS, resolve_kernel
+from margrave.estimator.base import Classifier, Estimator, derived, fitting, predicting
+from margrave.estimator.gamma import KERNEL_CONSTRAINTS, Moments, kernel_for
 from margrave.estimator.inputs import check_features, check_labels, check_weights
 from margrave.estimator.soundness import are_places, finite, require
 from margrave.kernels.duplicates import Keys
@@ -42,7 +41,7 @@ class Planes:
     classes: Indices  # the places in `classes_` of those that have had rows
 
 
-class PlaneClassifier(ClassifierMixin, Estimator):
+class PlaneClassifier(Classifier, Estimator):
     """A classifier made of planes in a feature map.
 
     A method names its parameter in `_tuned` and gives `_path`: its planes from the sums, for each
@@ -155,13 +154,21 @@ class PlaneClassifier(ClassifierMixin, Estimator):
     def _factors(self, values: Floats, codes: Indices, weights: Floats) -> Floats:
         return np.ones(len(values))
 
-    def _begin(self, rows: Labelled) -> tuple[FeatureMap, Labelled]:
-        """Fix the feature map, and draw the sample of the rows."""
+    def _draw_seed(self) -> int:
         state: Any = self.random_state or 0
-        self._seed = int(state if isinstance(state, Integral) else state.randint(2**31))
+        return int(state if isinstance(state, Integral) else state.randint(2**31))
+
+    def _begin(
+        self, rows: Labelled, seed: int | None = None, moments: Moments | None = None
+    ) -> tuple[FeatureMap, Labelled]:
+        """Fix the feature map, and draw the sample of the rows.
+
+        In place of all rows it can take their shortlist, with its seed and the moments of all.
+        """
+        self._seed = self._draw_seed() if seed is None else seed
         keys = rows.keys(self._seed)
         sample, width, classes = rows.sample(keys), rows.X.shape[1], len(self.classes_)
-        self._kernel = resolve_kernel(self, rows.X, np.arange(len(rows)), rows.weights)
+        self._kernel = kernel_for(self, lambda: moments or rows.moments(), width)
         is_linear = self._kernel.name == "linear"
         asked: Any = {"all": len(rows), "auto": 0}.get(self.n_landmarks, self.n_landmarks)
         if is_linear and width <= max(limits.MOST_PLAIN_FEATURES, asked):

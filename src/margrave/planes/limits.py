@@ -22,6 +22,12 @@ def default_landmarks(distinct_rows: int, classes: int, is_linear: bool) -> int:
     return min(wanted, math.isqrt(_DEFAULT_VALUES // classes))
 
 
+def most_landmarks(n_landmarks: int | str) -> int:
+    """A bound, before any row is seen, on the landmarks that a fit will draw or refuse."""
+    asked = {"auto": MOST_PLAIN_FEATURES, "all": math.inf}.get(str(n_landmarks), n_landmarks)
+    return int(min(float(asked), _MOST_ORDER + 1))
+
+
 def require_room(width: int, classes: int, unit: str) -> None:
     """Refuse matrices that cannot be held: four for each class, and six to work in."""
     needed, memory = 8 * (4 * classes + 6) * (width + 1) ** 2, _memory()

@@ -58,8 +58,14 @@ class OnePass(PlaneClassifier):
 
     def _fit(self, rows: Labelled, class_weights: Floats) -> None:
         features, sample = self._begin(rows)
-        self._sums, self._sample = GramSums.over(rows, features, len(self.classes_)), None
-        self._solution = self._solve(features, self._sums, sample, class_weights)
+        sums = GramSums.over(rows, features, len(self.classes_))
+        self._conclude(features, sums, sample, class_weights)
+
+    def _conclude(
+        self, features: FeatureMap, sums: GramSums, sample: Labelled, class_weights: Floats
+    ) -> None:
+        self._sums, self._sample = sums, None
+        self._solution = self._solve(features, sums, sample, class_weights)
 
     def _add(self, rows: Labelled, is_first: bool) -> None:
         if not is_first and self._sample is not None and len(self._sample) <= SMALL_DATA:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from margrave.estimator.gamma import Moments
 from margrave.kernels.duplicates import Keys, fingerprints, group_duplicates
 from margrave.runtime.arrays import Floats, Indices, Matrix
 
@@ -30,11 +31,16 @@ class Labelled:
         return len(self.codes)
 
     def __add__(self, other: Labelled) -> Labelled:
-        if sparse.issparse(self.X) or sparse.issparse(other.X):
-            X = sparse.vstack([sparse.csr_array(self.X), sparse.csr_array(other.X)], "csr")
+        return self.joined([self, other])
+
+    @classmethod
+    def joined(cls, parts: list[Labelled]) -> Labelled:
+        if any(sparse.issparse(part.X) for part in parts):
+            X = sparse.vstack([sparse.csr_array(part.X) for part in parts], "csr")
         else:
-            X = np.vstack([self.X, other.X])
-        return Labelled(X, np.r_[self.codes, other.codes], np.r_[self.weights, other.weights])
+            X = np.vstack([part.X for part in parts])
+        codes, weights = [part.codes for part in parts], [part.weights for part in parts]
+        return cls(X, np.concatenate(codes), np.concatenate(weights))
 
     @classmethod
     def of_weight(cls, X: Matrix, codes: Indices, weights: Floats) -> Labelled:
@@ -50,6 +56,9 @@ class Labelled:
         order = np.argsort(self.codes.astype(np.int16), kind="stable")  # a radix sort
         return np.split(order, np.cumsum(np.bincount(self.codes, minlength=classes))[:-1])
 
+    def moments(self) -> Moments:
+        return Moments.over(self.X, np.arange(len(self)), self.weights)
+
     def keys(self, seed: int) -> Keys:
         return fingerprints(self.X, np.arange(len(self)), np.full(len(self), float(seed)))
 
@@ -63,15 +72,25 @@ class Labelled:
         """A bounded sample, for scoring candidates and fitting thresholds."""
         return self.take(smallest(keys, SAMPLE_ROWS)).merged()
 
+    def shortlist(self, keys: Keys, classes: int, landmarks: int) -> Labelled:
+        """The rows that could be drawn into the sample, or among at most so many landmarks."""
+        drawn = _reserved(keys, self.by_class(classes), landmarks)
+        drawn.append(smallest(keys, max(SAMPLE_ROWS, landmarks)))
+        return self.take(np.unique(np.concatenate(drawn))).merged()
+
 
 def draw_landmarks(keys: Keys, members: list[Indices], count: int) -> Indices:
     """Up to `count` distinct rows. Every class has some, however rare it is."""
-    share = count // (_RESERVED * len(members))
-    reserved = [rows[smallest(keys[rows], share)] for rows in members if share]
+    reserved = _reserved(keys, members, count)
     rows = np.concatenate([*reserved, smallest(keys, count)])
     distinct, firsts = np.unique(keys[rows], return_index=True)
     is_reserved = firsts < sum(map(len, reserved))
     return rows[firsts[np.lexsort((distinct, ~is_reserved))[:count]]]
+
+
+def _reserved(keys: Keys, members: list[Indices], count: int) -> list[Indices]:
+    share = count // (_RESERVED * len(members))
+    return [rows[smallest(keys[rows], share)] for rows in members if share]
 
 
 def smallest(keys: Keys, count: int) -> Indices:

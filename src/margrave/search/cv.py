@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator
@@ -22,11 +23,11 @@ from sklearn.model_selection._validation import (
 from sklearn.utils import check_random_state, indexable
 from sklearn.utils.validation import _check_method_params, _num_samples
 
-from margrave.estimator.base import Estimator
+from margrave.estimator.base import Estimator, is_dask
 from margrave.runtime.job import running, side_by_side
 from margrave.runtime.progress import Progress
 from margrave.search import groups, halving
-from margrave.search.folds import Split, Trial
+from margrave.search.folds import Split, Trial, for_metrics
 from margrave.search.groups import Candidate, Findings, Group, Record
 from margrave.search.paths import last_step
 from margrave.search.planes import Summed
@@ -38,6 +39,8 @@ class SearchCV(GridSearchCV):
     The kernel machines start each C, ν or ε from the solution for the last. `IGEPSVM`, `GEPSVM`
     and `ProximalSVM` get every value of their parameter from one pass over the rows. The steps
     of a pipeline are fitted to each fold's training rows, once for all such values.
+
+    With an active Dask client, the fits run on its workers.
 
     Parameters
     ----------
@@ -122,12 +125,26 @@ class SearchCV(GridSearchCV):
         self._validate_params()
         before = vars(self).copy()
         try:
-            trial = self._trial(X, y, params)
-            self._conclude(trial, *self._search(trial))
+            if is_dask(X):
+                from margrave.search import spread
+
+                rows, y, params = spread.for_folds(self.estimator, X, y, params)
+                trial = self._trial(rows, y, params)
+                self._conclude(replace(trial, X=X), *self._search(trial))
+            else:
+                trial = self._trial(X, y, params)
+                self._conclude(trial, *self._search(trial))
         except BaseException:
             self.__dict__ = before
             raise
         return self
+
+    def score(self, X: Any, y: Any = None, **params: Any) -> float:
+        """The best estimator's score on these rows, by `scoring`."""
+        with for_metrics(X):
+            if is_dask(y) and self.scoring is not None:
+                y = y.compute()
+            return super().score(X, y, **params)
 
     def _trial(self, X: Any, y: Any, params: dict[str, Any]) -> Trial:
         scorer, _ = self._get_scorers()
@@ -196,7 +213,7 @@ class SearchCV(GridSearchCV):
         self, candidates: list[Candidate], trial: Trial
     ) -> tuple[list[Record], dict[int, Summed]]:
         """A record for each candidate and fold, and by candidate any sums over all the rows."""
-        planned = groups.plan(self.estimator, candidates, len(trial.splits))
+        planned = groups.plan(self.estimator, candidates, len(trial.splits), is_dask(trial.X))
         with self._counting(len(candidates) * len(trial.splits)) as tick:
             findings = self._run(planned, trial, tick)
         by_fit = {fit: record for each in findings for fit, record in each.records.items()}
@@ -212,7 +229,12 @@ class SearchCV(GridSearchCV):
         }
 
     def _run(self, planned: list[Group], trial: Trial, tick: Callable[[], None]) -> list[Findings]:
-        """Run the groups side by side. Each needs only the trial, so it could run anywhere."""
+        """Run the groups side by side, on threads or, if there is one, on the cluster."""
+        if "distributed" in sys.modules and not is_dask(trial.X):
+            from margrave.search import spread
+
+            if (found := spread.run(planned, trial, tick)) is not None:
+                return found
         config = get_config()
 
         def run(group: Group) -> Findings:
@@ -223,7 +245,7 @@ class SearchCV(GridSearchCV):
             # scikit-learn's checks swap the warning filters, and threads may leave them swapped.
             stack.enter_context(warnings.catch_warnings())
             # A fit that joined the search's job would lose its own deadline.
-            if not any(_has_deadline(group.estimator) for group in planned):
+            if not any(groups.has_deadline(group.estimator) for group in planned):
                 stack.enter_context(running(self._threads()))
             return side_by_side(run, planned)
 
@@ -257,7 +279,7 @@ class SearchCV(GridSearchCV):
     def _refit(self, trial: Trial, summed: Summed | None) -> None:
         best, started = groups.configured(self.estimator, self.best_params_), time.perf_counter()
         with ExitStack() as stack:
-            if not _has_deadline(best):
+            if not groups.has_deadline(best):
                 stack.enter_context(running(self._threads(), verbose=self.verbose))
             if summed is not None:
                 summed.fit(best)
@@ -268,8 +290,3 @@ class SearchCV(GridSearchCV):
         self.best_estimator_, self.refit_time_ = best, time.perf_counter() - started
         if hasattr(best, "feature_names_in_"):
             self.feature_names_in_ = best.feature_names_in_
-
-
-def _has_deadline(estimator: Any) -> bool:
-    params = estimator.get_params().items()
-    return any(name.endswith("max_time") and value is not None for name, value in params)

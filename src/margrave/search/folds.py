@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import functools
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import ClassifierMixin
 from sklearn.metrics._scorer import _MultimetricScorer
 from sklearn.model_selection._validation import _score
 from sklearn.utils.metaestimators import _safe_split
 from sklearn.utils.validation import _check_method_params
 
-from margrave.estimator.base import Estimator
+from margrave.estimator.base import Classifier, Estimator, is_dask
 from margrave.runtime.arrays import Indices
 
 
@@ -40,6 +40,15 @@ class Trial:
         if isinstance(self.scorer, _MultimetricScorer):
             return dict.fromkeys(self.scorer._scorers, self.error_score)
         return self.error_score
+
+
+def for_metrics(X: Any) -> AbstractContextManager[None]:
+    """A block in which predictions for X are not lazy."""
+    if not is_dask(X):
+        return nullcontext()
+    from margrave.cluster.prediction import at_once
+
+    return at_once()
 
 
 class Fold:
@@ -73,14 +82,15 @@ class Fold:
     def _scores(self, model: Any, X: Any, y: Any, params: dict[str, Any]) -> Any:
         trial = self.trial
         is_ours = isinstance(model, Estimator) and _scores_by_accuracy(model)
-        if is_ours and trial.scoring in (None, "accuracy") and not params and np.ndim(y) == 1:
-            # scikit-learn's checks of the labels take longer than a small fit.
-            return _score(model, X, y, _accuracy, params, trial.error_score)
-        return _score(model, X, y, trial.scorer, params, trial.error_score)
+        # scikit-learn's checks of the labels take longer than a small fit.
+        is_plain = is_ours and trial.scoring in (None, "accuracy") and not params
+        scorer = _accuracy if is_plain and np.ndim(y) == 1 else trial.scorer
+        with for_metrics(X):
+            return _score(model, X, y, scorer, params, trial.error_score)
 
 
 def _scores_by_accuracy(model: Any) -> bool:
-    return getattr(type(model), "score", None) is ClassifierMixin.score
+    return getattr(type(model), "score", None) is Classifier.score
 
 
 def _accuracy(model: Any, X: Any, y: Any) -> float:

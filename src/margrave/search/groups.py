@@ -43,13 +43,13 @@ def configured(estimator: Any, candidate: Candidate) -> Any:
     return clone(estimator).set_params(**clone(candidate, safe=False))
 
 
-def plan(estimator: Any, candidates: list[Candidate], folds: int) -> list[Group]:
-    """Groups that hold each candidate on each fold once."""
+def plan(estimator: Any, candidates: list[Candidate], folds: int, apart: bool) -> list[Group]:
+    """Groups that hold each candidate on each fold once. The rows may be `apart`, on a cluster."""
     families: dict[Any, list[tuple[Step, int, Any]]] = {}
     for number, candidate in enumerate(candidates):
         model = configured(estimator, candidate)
         prefix, last = last_step(model)
-        path = _path_of(last)
+        path = _path_of(last, [PlanePath] if apart else [MachinePath, PlanePath])
         free = [name for name in path.free_parameters(last) if hasattr(last, name)] if path else []
         fixed = sorted(set(candidate) - {prefix + name for name in free})
         # A grid hands the same objects to all its candidates, so identity tells equal values.
@@ -61,20 +61,25 @@ def plan(estimator: Any, candidates: list[Candidate], folds: int) -> list[Group]
     for (path, _), members in families.items():
         members.sort(key=lambda each: [_size(value) for value in each[0].values()])
         steps, numbers, models = map(list, zip(*members, strict=True))
-        together = path is PlanePath and last_step(models[0])[1] is models[0]
+        together = path is PlanePath and not apart and last_step(models[0])[1] is models[0]
         for some in [range(folds)] if together else [[fold] for fold in range(folds)]:
             groups.append(Group(models[0], path, numbers, steps, some))
     # A narrow kernel is slow to fit, and threads end together if slow work comes first.
     return sorted(groups, key=lambda group: -_size(getattr(_last(group), "gamma", 0)))
 
 
+def has_deadline(estimator: Any) -> bool:
+    params = estimator.get_params().items()
+    return any(name.endswith("max_time") and value is not None for name, value in params)
+
+
 def _last(group: Group) -> Any:
     return last_step(group.estimator)[1]
 
 
-def _path_of(model: Any) -> type[Path] | None:
+def _path_of(model: Any, paths: list[Any]) -> type[Path] | None:
     """A subclass may fit in a way of its own, and a faulty candidate must fail alone."""
-    for path in MachinePath, PlanePath:
+    for path in paths:
         if isinstance(model, path.suits) and type(model).__module__.startswith("margrave."):
             with suppress(ValueError):
                 model._validate_params()

@@ -7,15 +7,14 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils._param_validation import Hidden, StrOptions
 from sklearn.utils.metaestimators import available_if
 
-from margrave.estimator.base import fitting, predicting
+from margrave.estimator.base import Classifier, fitting, predicting
 from margrave.estimator.inputs import check_labels, check_weights
 from margrave.kernels.supplied import length
-from margrave.runtime.arrays import Floats, Indices
+from margrave.runtime.arrays import Floats, Indices, Matrix
 from margrave.runtime.job import side_by_side
 from margrave.solver import Problems, Solution, Status
 from margrave.svm import pairs, probability
@@ -33,7 +32,7 @@ class Separators(NamedTuple):
     intercepts: Floats
 
 
-class OneAgainstOne(ClassifierMixin, KernelMachine, ABC):
+class OneAgainstOne(Classifier, KernelMachine, ABC):
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **KernelMachine._parameter_constraints,
         "probability": ["boolean", Hidden(StrOptions({"deprecated"}))],
@@ -203,3 +202,21 @@ class OneAgainstOne(ClassifierMixin, KernelMachine, ABC):
 
     def _coef_by_output(self) -> Any:
         return pairs.by_pair(self._coef, self.n_support_)
+
+
+def least_margins(model: OneAgainstOne, X: Matrix, codes: Indices) -> Floats:
+    """The least y f(x) of each checked row among the pairs of its class, which `codes` gives.
+
+    It is in float64 wherever float32 leaves a doubt about which side of 1 it is on.
+    """
+    margins, classes = np.empty(len(codes)), len(model.classes_)
+    done = 0
+    for batch in model._expansion.batches(X):
+        sums, error = batch.rough_sums()
+        span = slice(done, done := done + sums.shape[2])
+        found = pairs.least_margins(model._pair_values(sums), codes[span], classes)
+        if error and len(unsure := np.flatnonzero(np.abs(found - 1) <= error)):
+            exact = model._pair_values(batch.sums(unsure))
+            found[unsure] = pairs.least_margins(exact, codes[span][unsure], classes)
+        margins[span] = found
+    return margins

@@ -114,6 +114,16 @@ def vote(values: Floats, classes: int, error: float) -> tuple[Indices, NDArray[n
     return winners, unsure
 
 
+def least_margins(values: Floats, codes: Indices, classes: int) -> Floats:
+    """For each row, the least of the values of its class's pairs, signed in its favour."""
+    first, second = np.triu_indices(classes, 1)
+    pair = np.zeros((classes, classes), np.intp)
+    pair[first, second] = pair[second, first] = np.arange(len(first))
+    signs = np.sign(np.arange(classes)[:, None] - codes)
+    margins = signs * values[np.arange(len(codes)), pair[:, codes]]
+    return margins.min(axis=0, where=signs != 0, initial=np.inf)
+
+
 def scores(values: Floats, classes: int) -> Floats:
     """scikit-learn's one-against-rest scores: votes, with ties broken by the summed values."""
     first, second = class_pairs(classes).T

@@ -9,9 +9,8 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import RegressorMixin
 
-from margrave.estimator.base import fitting, predicting
+from margrave.estimator.base import Regressor, fitting, predicting
 from margrave.estimator.inputs import check_targets, check_weights
 from margrave.kernels.supplied import length
 from margrave.runtime.arrays import Floats
@@ -29,7 +28,7 @@ def _unit(target: Floats, bound: Floats) -> float:
     return float(min(target.std(), max(typical, bound.mean()))) or 1.0
 
 
-class _Regressor(RegressorMixin, KernelMachine, ABC):
+class _Regressor(Regressor, KernelMachine, ABC):
     """Each point has two variables: one that pulls the fit up, and one that pulls it down."""
 
     @abstractmethod

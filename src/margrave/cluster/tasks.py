@@ -1,0 +1,135 @@
+"""Our functions as Dask tasks: one thread each, with the caller's deadline and device."""
+
+from __future__ import annotations
+
+import contextvars
+import functools
+import threading
+import time
+import uuid
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import dask
+import distributed
+from dask.delayed import Delayed, delayed
+
+from margrave.runtime.blas import serial_blas
+from margrave.runtime.device import current_device, on_device
+from margrave.runtime.job import running, time_left
+
+Function = Callable[..., Any]
+Heard = tuple[Any, list[Warning]]
+
+_configuring = threading.Lock()
+_lock, _recording = threading.Lock(), ExitStack()
+_listeners, _caught = 0, list[warnings.WarningMessage]()
+
+
+class _Job:
+    """A worker has a thread for each of its cores, so a task must not start more."""
+
+    def __init__(self, function: Function) -> None:
+        self.function, self.deadline = function, time.time() + time_left()
+        self.device = "cpu" if current_device() is None else "cuda"
+
+    def run(self, *args: Any) -> Any:
+        with running(1, self.deadline - time.time()), on_device(self.device), serial_blas():
+            return self.function(*args)
+
+
+def _run(job: _Job, *args: Any) -> Any:
+    return contextvars.Context().run(job.run, *args)  # or local threads join the caller's job
+
+
+def remote(function: Function, *first: Any) -> Callable[..., Delayed]:
+    """`function` as a maker of tasks. Its `first` arguments are sent once, for all of them."""
+    name = f"margrave-{function.__name__.strip('_')}"
+    job = _Job(functools.partial(function, *first))
+    sent = delayed(job, name=f"{name}-input-{uuid.uuid4().hex}", traverse=False)
+    return lambda *args: delayed(_run)(sent, *args, dask_key_name=f"{name}-{uuid.uuid4().hex}")
+
+
+def total(tasks: Sequence[Delayed], add: Function) -> Any:
+    """The sum of the results that are not None, in pairs on the workers and in a fixed order."""
+    add_pair = remote(_add, add)
+    while len(tasks) > 1:
+        tasks = [add_pair(*tasks[first : first + 2]) for first in range(0, len(tasks), 2)]
+    return compute(tasks[0])
+
+
+def _add(add: Function, first: Any, second: Any = None) -> Any:
+    return second if first is None else first if second is None else add(first, second)
+
+
+def compute(tasks: Any) -> Any:
+    with sending_data():
+        return dask.compute(delayed(tasks), optimize_graph=False)[0]
+
+
+@contextmanager
+def sending_data() -> Iterator[None]:
+    """Dask advises scattering large inputs, but only those in a graph outlive a lost worker."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        yield
+
+
+@contextmanager
+def setting(name: str, value: Any) -> Iterator[None]:
+    """Dask's configuration is process-wide, so threads take turns to change it."""
+    with _configuring, dask.config.set({name: value}):
+        yield
+
+
+def active_client() -> distributed.Client | None:
+    """The client that Dask would compute with, unless this is itself a task of a worker."""
+    try:
+        distributed.get_worker()
+    except ValueError:
+        client = getattr(dask.base.get_scheduler(), "__self__", None)
+        return client if isinstance(client, distributed.Client) else None
+    return None
+
+
+def as_they_end(client: distributed.Client, tasks: Sequence[Delayed]) -> Iterator[tuple[int, Any]]:
+    """The number and result of each task."""
+    with sending_data():
+        futures = client.compute(list(tasks), optimize_graph=False)
+    numbers = {future.key: number for number, future in enumerate(futures)}
+    try:
+        for future in distributed.as_completed(futures):
+            yield numbers[future.key], future.result()
+    finally:
+        client.cancel(futures)
+
+
+def overheard(function: Function, *args: Any) -> Heard:
+    """The result and the warnings, which belong to the user and not in a worker's log.
+
+    Recording is process-wide, so the first listener starts it and the last ends it.
+    """
+    global _listeners, _caught
+    with _lock:
+        if _listeners == 0:
+            _caught = _recording.enter_context(warnings.catch_warnings(record=True))
+        _listeners += 1
+    try:
+        result = function(*args)
+    finally:
+        with _lock:
+            said: list[Any] = [_caught.pop(0).message for _ in range(len(_caught))]
+            _listeners -= 1
+            if _listeners == 0:
+                _recording.close()
+    return result, said
+
+
+def retold(heard: Iterable[Heard]) -> list[Any]:
+    """The results of `overheard` calls, after giving each of their warnings once."""
+    results, said = zip(*heard, strict=True)
+    for warning in {str(each): each for some in said for each in some}.values():
+        warnings.warn(warning, stacklevel=2)
+    return list(results)
