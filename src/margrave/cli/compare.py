@@ -37,7 +37,7 @@ Examples:
   margrave compare big.npz --scale -C 10 --budget 300 --plot methods.png
   margrave compare big.npz --methods svc,local,rsvm""",
 )
-@click.argument("path", metavar="DATA", type=options.DATA)
+@click.argument("path", metavar="DATA", type=options.DATA_OR_FOLDER)
 @click.option(
     "--budget",
     type=click.FloatRange(0, 1e6, min_open=True),

@@ -15,6 +15,7 @@ from margrave.io.options import Format, Reading, Roles, Task
 Command = Callable[..., Any]
 
 DATA = click.Path(exists=True, dir_okay=False, allow_dash=True)
+DATA_OR_FOLDER = click.Path(exists=True, allow_dash=True)
 MODEL = click.Path(exists=True, dir_okay=False)
 OUTPUT = click.Path(dir_okay=False, readable=False)
 
@@ -44,10 +45,13 @@ def commas(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> tu
 def check_output(path: str, *inputs: str) -> None:
     """Refuse now, and not after the work, an output that cannot or must not be written."""
     from margrave.io.files import check_writable
+    from margrave.io.formats import is_parquet
 
     check_writable(path)
     target = Path(path).resolve()
-    if not target.is_char_device() and any(Path(name).resolve() == target for name in inputs):
+    is_input = any(Path(name).resolve() == target for name in inputs)
+    in_folder = any(Path(name).resolve() in target.parents for name in inputs)
+    if (is_input and not target.is_char_device()) or (in_folder and is_parquet(target)):
         raise click.UsageError(f"the output {path} would replace an input")
 
 

@@ -30,7 +30,7 @@ Examples:
   margrave predict adult.model a9a.t --metrics scores.json""",
 )
 @click.argument("model_path", metavar="MODEL", type=options.MODEL)
-@click.argument("path", metavar="DATA", type=options.DATA)
+@click.argument("path", metavar="DATA", type=options.DATA_OR_FOLDER)
 @click.option("--probabilities", is_flag=True, help="Add the probability of each class.")
 @click.option("--decision-values", is_flag=True, help="Add the decision values.")
 @click.option(

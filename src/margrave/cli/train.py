@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from margrave.cli import methods, options, plotting
+from margrave.cli import methods, options, plotting, workers
 from margrave.cli.console import say, watched
 from margrave.cli.methods import METHODS
 from margrave.cli.startup import importing
@@ -30,9 +30,10 @@ Examples:
   margrave train a9a.xz -o adult.model -C 1 --gamma 0.05
   margrave train big.npz -o big.model --method cure --refine 1
   margrave train big.npz -o big.model --max-time 60
-  margrave train big.npz -o big.model --resume big.model""",
+  margrave train big.npz -o big.model --resume big.model
+  margrave train folder/ --target y -o big.model --method local --workers 8""",
 )
-@click.argument("path", metavar="DATA", type=options.DATA)
+@click.argument("path", metavar="DATA", type=options.DATA_OR_FOLDER)
 @click.option("-o", "--output", required=True, type=options.OUTPUT, help="The model to write.")
 @click.option(
     "--method",
@@ -47,6 +48,7 @@ Examples:
 @options.reading_options
 @plotting.plot_option
 @options.quiet_option
+@workers.on_a_cluster
 def command(
     path: str,
     output: str,
@@ -61,8 +63,8 @@ def command(
 ) -> None:
     """Train a model on a table, NPZ or LIBSVM text.
 
-    DATA may be CSV, TSV, Parquet, ARFF, NPZ or LIBSVM text, plain or compressed, or - for standard
-    input. A table's preparation is stored in the model.
+    DATA may be CSV, TSV, Parquet, ARFF, NPZ or LIBSVM text, plain or compressed; a folder of
+    Parquet files; or - for standard input. A table's preparation is stored in the model.
     """
     with importing():
         from margrave.io.model_file import save
@@ -70,13 +72,19 @@ def command(
 
     options.check_output(output, path)
     plotting.check_plot(plot, path, output, resume)
+    if spread := workers.are_asked_for():
+        workers.check_method(method)
+        if plot:
+            raise click.UsageError("--plot needs the rows here, so it does not go with a cluster")
     tell = (lambda *_: None) if quiet else say
     if resume:
-        estimator, data = _resumed(resume, path, method, reading, roles)
+        estimator, data = _resumed(resume, path, method, reading, roles, spread)
     else:
-        data = read_training_set(path, reading, with_task_of(method, roles))
+        data = read_training_set(path, reading, with_task_of(method, roles), spread=spread)
         estimator = METHODS[method or methods.default_method(data.task)].build()
     tell(*describe(data))
+    if spread:
+        data.X = workers.handed_out(estimator, data.X)
     plotting.check_drawable(plot, data)
     if class_weight:
         settings["class_weight"] = class_weights(class_weight, data)
@@ -145,7 +153,7 @@ def fit_figures(estimator: Any) -> dict[str, str]:
 
 
 def _resumed(
-    saved: str, path: str, method: str | None, reading: Reading, roles: Roles
+    saved: str, path: str, method: str | None, reading: Reading, roles: Roles, spread: bool
 ) -> tuple[Any, TrainingSet]:
     from margrave.io.model_file import load
     from margrave.io.prepared_model import unwrapped
@@ -159,7 +167,7 @@ def _resumed(
     if method not in (None, name):
         raise click.UsageError(f"{saved} was trained by {name}, not by {method}")
     estimator.set_params(warm_start=True, max_time=None)
-    return estimator, read_as_before(path, reading, with_task_of(name, roles), model)
+    return estimator, read_as_before(path, reading, with_task_of(name, roles), model, spread)
 
 
 def class_weights(items: tuple[str, ...], data: TrainingSet) -> str | dict[Any, float]:

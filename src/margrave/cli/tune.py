@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from margrave.cli import grids, methods, options, train
+from margrave.cli import grids, methods, options, train, workers
 from margrave.cli.console import aligned, emit, say, watched
 from margrave.cli.methods import METHODS
 from margrave.cli.plotting import check_plot, plot_option, save_plot
@@ -41,7 +41,7 @@ Examples:
   margrave tune people.csv --target income -o income.model --plot scores.png
   margrave tune a9a.xz -o adult.model --grid C=1,10,100 --gamma 0.05""",
 )
-@click.argument("path", metavar="DATA", type=options.DATA)
+@click.argument("path", metavar="DATA", type=options.DATA_OR_FOLDER)
 @click.option("-o", "--output", required=True, type=options.OUTPUT, help="The model to write.")
 @click.option(
     "--method",
@@ -66,6 +66,7 @@ Examples:
 @methods.parameter_options
 @options.reading_options
 @options.quiet_option
+@workers.on_a_cluster
 def command(
     path: str,
     output: str,
@@ -86,6 +87,7 @@ def command(
 
     It searches C and gamma, or what the method has in their place, unless an option fixes them.
     LIBSVM text and NPZ are tried with and without scaling, unless --scale or --no-scale is given.
+    On a cluster, the rows are read here, and each worker gets a copy and a share of the fits.
     """
     with importing():
         from sklearn.model_selection import KFold, StratifiedKFold

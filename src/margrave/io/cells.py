@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -90,6 +90,14 @@ class Cells:
 
     def column(self, name: str) -> pa.ChunkedArray:
         return self.table.column(self.source.position(name))
+
+    def each_column(self, function: Callable[[Cells, Any], Any], items: Sequence[Any]) -> list[Any]:
+        """`function(self, item)` for each item, where a call reads only one column."""
+        return [function(self, item) for item in items]
+
+    def prepared(self, preparation: Any) -> Any:
+        """The rows as features."""
+        return preparation.transform(self)
 
     def is_nominal(self, name: str) -> bool:
         """Whether the file itself declares a set of categories."""

@@ -3,21 +3,46 @@
 from __future__ import annotations
 
 import io
+import os
 import re
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
 from typing import IO
 
 import numpy as np
 
 from margrave.io.container import MAGIC
-from margrave.io.files import HEAD_BYTES
+from margrave.io.files import HEAD_BYTES, StrPath, opened
 from margrave.io.options import Format
 
+_PARQUET = b"PAR1"
 _ARFF = re.compile(rb"^\W*@relation\s", re.IGNORECASE | re.MULTILINE)
 _LIBSVM = re.compile(rb"^(?:\xef\xbb\xbf)?[ \t]*[^\s,;|]*[ \t]+(?:qid|\d+):", re.MULTILINE)
+
+
+class Stored(io.BufferedReader):
+    """Stands for Parquet files that are read where they lie; if `spread`, by a cluster."""
+
+    def __init__(self, path: StrPath, spread: bool) -> None:
+        start = io.BytesIO(_PARQUET)
+        start.name, self.spread = os.fspath(path), spread
+        super().__init__(start)
+
+
+def opened_data(path: StrPath, spread: bool = False) -> AbstractContextManager[io.BufferedReader]:
+    """As `opened`, but it also takes a folder of Parquet files."""
+    is_stored = path != "-" and (Path(path).is_dir() or (spread and is_parquet(Path(path))))
+    return Stored(path, spread) if is_stored else opened(path)
+
+
+def is_parquet(path: Path) -> bool:
+    if not path.is_file():  # a look into a pipe would use up its first bytes
+        return False
+    with path.open("rb") as file:
+        return file.read(len(_PARQUET)) == _PARQUET
 
 
 def detect(stream: io.BufferedReader, expect_table: bool) -> Format:
@@ -27,7 +52,7 @@ def detect(stream: io.BufferedReader, expect_table: bool) -> Format:
         raise ValueError(f"{stream.name} is empty: it has no rows")
     if head.startswith((MAGIC, b"svm_type ")):
         raise ValueError(f"{stream.name} is a model, where data was expected")
-    if head.startswith(b"PAR1"):
+    if head.startswith(_PARQUET):
         return "parquet"
     if head.startswith(b"PK\x03\x04"):
         return "npz"

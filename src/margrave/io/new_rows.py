@@ -13,7 +13,7 @@ from scipy import sparse
 from sklearn.base import is_outlier_detector, is_regressor
 
 from margrave.io import formats, libsvm_text
-from margrave.io.files import StrPath, opened
+from margrave.io.files import StrPath
 from margrave.io.options import Format, Reading, Task
 from margrave.io.preparation import NumberColumn, Scaling, TablePreparation, match_cells
 from margrave.io.prepared_model import unwrapped
@@ -70,7 +70,7 @@ class NewRows:
         self, path: StrPath, reading: Reading, target: str | None = None, keep: Sequence[str] = ()
     ) -> Iterator[Batch]:
         """The file's rows, in their order. `target` overrides the name of the true labels."""
-        with opened(path) as stream:
+        with formats.opened_data(path) as stream:
             wants_table = isinstance(self.preparation, TablePreparation)
             format = reading.format or formats.detect(stream, wants_table)
             if format not in ("libsvm", "npz"):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.metaestimators import available_if
 
+from margrave.estimator.base import is_dask
 from margrave.io.preparation import Scaling, TablePreparation, Target
 
 
@@ -17,12 +19,28 @@ def _offers(method: str) -> Any:
     return available_if(lambda model: hasattr(model.estimator, method))
 
 
+def _by_partition(method: Callable[..., np.ndarray]) -> Callable[..., Any]:
+    """Makes the method lazy on Dask input."""
+
+    @functools.wraps(method)
+    def lazy(model: PreparedModel, X: Any) -> Any:
+        if not is_dask(X):
+            return method(model, X)
+        from margrave.cluster.prediction import predict
+
+        like = getattr(model.estimator, method.__name__)(np.zeros((1, model.preparation.width)))
+        is_label = method.__name__ == "predict" and model.target.labels is not None
+        return predict(model, method.__name__, X, model.classes_ if is_label else like)
+
+    return lazy
+
+
 @dataclass(frozen=True)
 class PreparedModel:
     """What `load` returns for a model that ``margrave train`` made from a table or scaled data.
 
     Its methods take the data as it was before preparation: for a table, a data frame of pandas,
-    Polars or Arrow, whose columns are matched by name.
+    Polars, Arrow or Dask, whose columns are matched by name.
 
     Attributes
     ----------
@@ -55,6 +73,8 @@ class PreparedModel:
 
     def transform(self, X: Any) -> Any:
         """The rows as the estimator sees them."""
+        if is_dask(X):
+            raise TypeError("transform does not take Dask input: use map_partitions")
         if isinstance(self.preparation, Scaling):
             return self.preparation.transform(X)
         from margrave.io.cells import Cells
@@ -66,6 +86,7 @@ class PreparedModel:
             self.preparation.name_by_position(source, self.target.name)
         return self.preparation.transform(cells)
 
+    @_by_partition
     def predict(self, X: Any) -> np.ndarray:
         """The label of each row, or its value in the target's own units."""
         predicted = self.estimator.predict(self.transform(X))
@@ -76,11 +97,13 @@ class PreparedModel:
         return predicted * self.target.scale + self.target.centre
 
     @_offers("predict_proba")
+    @_by_partition
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each class, in the order of `classes_`."""
         return self.estimator.predict_proba(self.transform(X))
 
     @_offers("decision_function")
+    @_by_partition
     def decision_function(self, X: Any) -> np.ndarray:
         """The estimator's decision values."""
         return self.estimator.decision_function(self.transform(X))
@@ -88,6 +111,10 @@ class PreparedModel:
     @_offers("score")
     def score(self, X: Any, y: Any) -> float:
         """Accuracy for a classifier, and R² for a regressor."""
+        if is_dask(X):
+            from margrave.cluster.prediction import score
+
+            return score(self, X, y)
         metric = accuracy_score if hasattr(self.estimator, "classes_") else r2_score
         return float(metric(y, self.predict(X)))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -33,19 +34,26 @@ def survey_columns(
 ) -> tuple[tuple[NumberColumn | CategoryColumn, ...], list[str]]:
     """The features of the named columns, and sentences that say what was done."""
     remarks: Remarks = defaultdict(list)
-    features: list[NumberColumn | CategoryColumn | None] = []
-    for name in names:
-        stated = name in categorical or cells.is_nominal(name)
-        measured = None if stated else measurements(cells, name)
-        if measured is None:
-            features.append(_categories(cells, name, stated, remarks))
-        else:
-            features.append(_numbers(cells, name, *measured, scale, weights, remarks))
-    kept = tuple(feature for feature in features if feature is not None)
+    found = cells.each_column(partial(_survey_column, categorical, scale, weights), names)
+    for _, own in found:
+        for done, columns in own.items():
+            remarks[done] += columns
+    kept = tuple(feature for feature, _ in found if feature is not None)
     notes = [f"{done}: {listed(columns)}" for done, columns in remarks.items()]
     if not kept:
         raise ValueError("; ".join([f"{cells.source.name} has no column to learn from", *notes]))
     return kept, notes
+
+
+def _survey_column(
+    categorical: Collection[str], scale: bool, weights: np.ndarray | None, cells: Cells, name: str
+) -> tuple[NumberColumn | CategoryColumn | None, Remarks]:
+    remarks: Remarks = defaultdict(list)
+    stated = name in categorical or cells.is_nominal(name)
+    measured = None if stated else measurements(cells, name)
+    if measured is None:
+        return _categories(cells, name, stated, remarks), remarks
+    return _numbers(cells, name, *measured, scale, weights, remarks), remarks
 
 
 def survey_array(X: Rows, weights: np.ndarray | None) -> Scaling:

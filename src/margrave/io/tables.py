@@ -8,8 +8,8 @@ import itertools
 import math
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
-from typing import IO, Any
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -17,8 +17,11 @@ import pyarrow.compute as pc
 
 from margrave.io import spellings
 from margrave.io.cells import Cells, Source
-from margrave.io.formats import seekable
+from margrave.io.formats import Stored, seekable
 from margrave.io.options import Format, Reading
+
+if TYPE_CHECKING:
+    from margrave.io.parquet import ParquetFiles
 
 Opened = tuple[Source, Iterator[pa.Table]]
 
@@ -34,23 +37,35 @@ def read_table(
     `wanted` names columns that the header is expected to hold.
     """
     with _opened(stream, format, reading, wanted) as (source, tables):
-        if reading.names:
-            if len(reading.names) != len(source.columns):
-                raise ValueError(
-                    f"{source.name} has {len(source.columns)} columns, "
-                    f"but --names gives {len(reading.names)}"
-                )
-            source.has_header = True
-        source.rename(reading.names or source.columns)
-        source.missing, source.decimal = reading.missing, reading.decimal
-        source.date_format = reading.date_format
-        yield source, _cells(source, tables, format == "csv")
+        yield _as_told(source, reading), _cells(source, tables, format == "csv")
 
 
-def gather(source: Source, batches: Iterator[Cells]) -> Cells:
+def whole_table(
+    stream: IO[bytes], format: Format, reading: Reading, wanted: Sequence[str]
+) -> Cells:
     """All the rows at once."""
-    table = pa.concat_tables([cells.table for cells in batches])
+    if isinstance(stream, Stored) and stream.spread:
+        from margrave.io.spread import SpreadCells
+
+        files, source = _stored(stream)
+        return SpreadCells(files, _as_told(source, reading))
+    with read_table(stream, format, reading, wanted) as (source, batches):
+        table = pa.concat_tables([cells.table for cells in batches])
     return Cells(table, source, np.arange(1, len(table) + 1))
+
+
+def _as_told(source: Source, reading: Reading) -> Source:
+    if reading.names:
+        if len(reading.names) != len(source.columns):
+            raise ValueError(
+                f"{source.name} has {len(source.columns)} columns, "
+                f"but --names gives {len(reading.names)}"
+            )
+        source.has_header = True
+    source.rename(reading.names or source.columns)
+    source.missing, source.decimal = reading.missing, reading.decimal
+    source.date_format = reading.date_format
+    return source
 
 
 def check_header(cells: Cells) -> None:
@@ -102,6 +117,9 @@ def _not_empty(table: pa.Table) -> pa.ChunkedArray:
 def _opened(
     stream: IO[bytes], format: Format, reading: Reading, wanted: Sequence[str]
 ) -> AbstractContextManager[Opened]:
+    if isinstance(stream, Stored):
+        files, source = _stored(stream)
+        return nullcontext((source, files.batches()))
     if format == "parquet":
         return _read_parquet(stream)
     if format == "arff":
@@ -111,20 +129,26 @@ def _opened(
     return read_delimited(stream, reading, () if reading.names else wanted)
 
 
+def _stored(stream: Stored) -> tuple[ParquetFiles, Source]:
+    from margrave.io.parquet import ParquetFiles
+
+    files = ParquetFiles(stream.name)
+    return files, Source(stream.name, files.columns, notes=files.notes)
+
+
 @contextmanager
 def _read_parquet(stream: IO[bytes]) -> Iterator[Opened]:
     from pyarrow import parquet
 
+    from margrave.io.parquet import data_columns, readable
+
     def tables() -> Iterator[pa.Table]:
-        try:
+        with readable(stream.name):
             file = parquet.ParquetFile(copy, pre_buffer=False)
-            # pandas stores its index beside the columns.
-            names = [name for name in file.schema_arrow.names if not name.startswith("__index_")]
+            names = data_columns(file.schema_arrow)
             yield file.schema_arrow.empty_table().select(names)
             for batch in file.iter_batches(columns=names):
                 yield pa.Table.from_batches([batch])
-        except (OSError, pa.ArrowException) as error:
-            raise ValueError(f"{stream.name} cannot be read as Parquet: {error}") from None
 
     with seekable(stream) as copy:
         batches = tables()

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from margrave.io import formats, libsvm_text, survey, targets
-from margrave.io.files import StrPath, opened
+from margrave.io.files import StrPath
 from margrave.io.options import Format, Reading, Roles, Task
 from margrave.io.preparation import Rows, Scaling, TablePreparation, Target, match_cells
 from margrave.io.prepared_model import PreparedModel, unwrapped
@@ -71,10 +71,13 @@ class TrainingSet:
 
 
 def read_training_set(
-    path: StrPath, reading: Reading, roles: Roles, keep_original: bool = False
+    path: StrPath, reading: Reading, roles: Roles, keep_original: bool = False, spread: bool = False
 ) -> TrainingSet:
-    """Read and prepare a file. Tables are scaled by default, and arrays are not."""
-    with opened(path) as stream:
+    """Read and prepare a file. Tables are scaled by default, and arrays are not.
+
+    With `spread`, Parquet is read by the active Dask client's workers, and X is a Dask array.
+    """
+    with formats.opened_data(path, spread) as stream:
         format = reading.format or formats.detect(stream, expect_table=roles.target is not None)
         if format in ("libsvm", "npz"):
             data = _from_arrays(stream, format, roles)
@@ -85,12 +88,14 @@ def read_training_set(
     return data if keep_original else replace(data, original=None)
 
 
-def read_as_before(path: StrPath, reading: Reading, roles: Roles, model: Any) -> TrainingSet:
+def read_as_before(
+    path: StrPath, reading: Reading, roles: Roles, model: Any, spread: bool = False
+) -> TrainingSet:
     """Read a file and prepare it as the model's own data was, so that its fit can go on."""
     estimator, preparation, target = unwrapped(model)
     if roles.ignore or roles.categorical or roles.scale is not None:
         raise ValueError("a resumed model keeps its columns and its scaling")
-    with opened(path) as stream:
+    with formats.opened_data(path, spread) as stream:
         is_table = isinstance(preparation, TablePreparation)
         format = reading.format or formats.detect(stream, is_table)
         if is_table == (format in ("libsvm", "npz")):
@@ -147,7 +152,7 @@ def _from_table(
     scale = roles.scale is not False
     features, notes = survey.survey_columns(cells, names, roles.categorical, scale, weights)
     preparation = TablePreparation(features, tuple(source.columns), reading.missing, roles.weight)
-    X, notes = preparation.transform(cells), source.notes + notes
+    X, notes = cells.prepared(preparation), source.notes + notes
     data = TrainingSet(X, y, weights, task, format, preparation, target, None, notes, cells)
     return data._with_scaled_target() if scale else data
 
@@ -171,7 +176,7 @@ def _table_as_before(
         cells.refuse(roles.target, y == UNKNOWN, "is not one of the model's classes")
     elif roles.target and task == "regress":
         *_, y = targets.table_target(cells, roles.target, task)
-    X, notes = preparation.transform(cells), [*cells.source.notes, "prepared as the model says"]
+    X, notes = cells.prepared(preparation), [*cells.source.notes, "prepared as the model says"]
     return TrainingSet(X, y, weights, task, format, preparation, target, notes=notes)
 
 
@@ -179,12 +184,12 @@ def _usable_rows(
     stream: io.BufferedReader, format: Format, reading: Reading, roles: Roles
 ) -> tuple[Cells, Roles, np.ndarray | None]:
     """The rows that have a target and a weight, the roles in the table's words, and the weights."""
-    from margrave.io.tables import check_header, gather, read_table
+    from margrave.io.tables import check_header, whole_table
 
     named = filter(None, [roles.target, roles.weight, *roles.ignore, *roles.categorical])
     wanted = [name for name in named if not name.isdecimal()]
-    with read_table(stream, format, reading, wanted) as (source, batches):
-        cells = gather(source, batches)
+    cells = whole_table(stream, format, reading, wanted)
+    source = cells.source
     if format == "csv" and not (wanted or reading.names) and reading.header is None:
         check_header(cells)
     target = _target_name(source.columns, format, roles)
