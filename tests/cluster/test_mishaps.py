@@ -163,7 +163,7 @@ def test_svc_out_of_time_says_how_far_it_is(client):
     [
         (LocalSVC(cell_size=1000, max_time=1e-9), array(X), "commonest class"),
         (LocalSVC(SVC(max_iter=3), 1000), array(X), "max_iter=3"),
-        (SearchCV(SVC(max_time=1e-9), {"C": [1]}, cv=2, refit=False), X, "ran out of time"),
+        (SearchCV(SVC(max_time=1e-9), {"C": [1e3]}, refit=False), X, "ran out of time"),
     ],
 )
 def test_what_happens_on_the_workers_is_told_to_the_user(client, model, rows, cause):
