@@ -14,7 +14,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import margrave
 from margrave import SVC, LocalSVC, ReducedSVC
 from margrave.reduce import CURE, DensityEdges
-from margrave.runtime.job import Job
+from margrave.runtime.crew import Crew
 
 r = np.random.default_rng(0)
 X = r.normal(size=(300, 4))
@@ -134,8 +134,8 @@ def test_threads_change_nothing(make):
 
 
 def test_ctrl_c_leaves_no_thread_and_no_half_fitted_model(make, monkeypatch):
-    pool, once = Job.pool.fget, iter([_thread.interrupt_main])
-    monkeypatch.setattr(Job, "pool", property(lambda job: (next(once, int)(), pool(job))[1]))
+    run, once = Crew.run, iter([_thread.interrupt_main])
+    monkeypatch.setattr(Crew, "run", lambda *args: (next(once, int)(), run(*args))[1])
     big, model = np.random.default_rng(1).normal(size=(20_000, 30)), make(n_jobs=2)
     threads = threading.active_count()
     with pytest.raises(KeyboardInterrupt):

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from optimality import kernel_matrix
 from scipy import sparse
 
-from margrave.kernels import Basis, Called, Kernel, Precomputed
-from margrave.kernels.cached import cached
+from margrave.kernels import Basis, Called, Kernel, Precomputed, tiles
+from margrave.kernels.cached import Cached
 from margrave.kernels.duplicates import group_duplicates
 from margrave.kernels.operator import SAFETY
 from margrave.kernels.points import Points
@@ -134,19 +134,58 @@ def test_pruning_loses_no_more_than_rounding(dtype, density):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_stored_values_serve_like_computed_ones(dtype):
+@pytest.mark.parametrize("share", [0, 0.3, 0.6, 1])
+def test_stored_values_serve_like_computed_ones(dtype, share):
     rng = np.random.default_rng(0)
-    X, kernel, coef = rng.normal(size=(400, 300)), Kernel("rbf", 0.003), rng.normal(size=100)
-    source, rows = Basis(kernel, X).gram(), np.arange(1, 400, 2)
-    assert cached(source, rows, memory=1e5) is source
-    stored, K = cached(source, rows, memory=1e6), exact(kernel, X[rows], X[rows])
-    assert stored is not source
-    atol = 1e-5 if dtype is np.float32 else 1e-12
-    np.testing.assert_allclose(stored.square(rows[::2], dtype)[:, :100], K[::2, ::2], atol=atol)
-    np.testing.assert_allclose(
-        stored.apply(rows, rows[::2], coef, dtype), K[:, ::2] @ coef, atol=atol
+    X, kernel, coef = rng.normal(size=(2400, 20)), Kernel("rbf", 0.03), rng.normal(size=700)
+    K, rows = exact(kernel, X, X), np.arange(200, 2400)
+    stored = Cached(Basis(kernel, X).gram(), np.float32, memory=share * 4 * 2400**2)
+    stored.focus(rows, rows % 3)
+    atol = 2e-5 if dtype is np.float32 else 1e-12
+    for pool in rows, np.arange(2400):  # the second reaches outside the focus
+        some, columns = rng.choice(pool, 500), rng.choice(pool, 700)  # with repeats, as in SVR
+        square = stored.square(some, dtype)
+        np.testing.assert_allclose(square[:, :500], K[np.ix_(some, some)], atol=atol)
+        assert np.isfinite(square).all()
+        sums = stored.apply(some, columns, coef, dtype)
+        np.testing.assert_allclose(sums, K[np.ix_(some, columns)] @ coef, atol=atol)
+    for column in rows[3], rows[-2]:
+        assert set(stored.nearest(rows, column, 9)) == set(np.argsort(-K[column, rows])[:9])
+
+
+def test_stored_values_are_not_computed_again(monkeypatch):
+    X, rows = np.random.default_rng(0).normal(size=(300, 20)), np.arange(300)
+    stored = Cached(Basis(Kernel("rbf", 0.03), X).gram(), np.float32, memory=1e6)
+    stored.focus(rows, np.zeros(300))
+    monkeypatch.setattr(tiles, "write_block", None)
+    monkeypatch.setattr(tiles, "weighted_sums", None)
+    sums = stored.apply(rows, rows, np.ones(300), np.float32)
+    np.testing.assert_allclose(sums, stored.square(rows, np.float32)[:, :300].sum(1), rtol=1e-5)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_many_short_rows_stream_past_a_few_long_columns(kernel, monkeypatch):
+    rng = np.random.default_rng(0)
+    A, B = (
+        sparse.random_array((n, 900), density=d, rng=rng) for n, d in [(2100, 0.01), (300, 0.1)]
     )
-    assert set(stored.nearest(rows, rows[3], 9)) == set(np.argsort(-K[3])[:9])
+    coef, cuts = rng.normal(size=(1, 300)), np.array([0, 130, 130, 300])
+    operator, K = Basis(kernel, B.tocsr()).at(A.tocsr()), exact(kernel, A.toarray(), B.toarray())
+    monkeypatch.setattr(tiles, "weighted_sums", None)
+    sums = operator.apply_segments(np.arange(2100), np.arange(300), coef, cuts, np.float32)
+    expected = [coef[:, :130] @ K[:, :130].T, np.zeros((1, 2100)), coef[:, 130:] @ K[:, 130:].T]
+    np.testing.assert_allclose(sums, expected, atol=5e-5)
+
+
+@pytest.mark.parametrize("width", [49, 500, 4000])
+def test_long_dot_products_are_within_their_error_bound(width):
+    """Near copies are the worst case: their partial sums grow all the way."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(9, width)).repeat(40, axis=0) + rng.normal(size=(360, width)) / 9
+    kernel, every, coef = Kernel("rbf", 2 / width), np.arange(360), rng.normal(size=360)
+    gram = Basis(kernel, X).gram()
+    error = gram.apply(every, every, coef, np.float32) - exact(kernel, X, X) @ coef
+    assert np.abs(error).max() < 3 * gram.rounding(every, coef, np.float32)
 
 
 def test_the_arithmetic_follows_the_data_not_the_container():

@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from margrave import SVC
 from margrave.kernels.computed import Computed
 from margrave.runtime.blas import serial_blas
-from margrave.runtime.job import available_cores, in_slices, running, side_by_side
+from margrave.runtime.job import available_cores, both, in_slices, running, side_by_side
 from margrave.runtime.memory import aligned
 
 
@@ -38,6 +38,33 @@ def test_nested_work_covers_everything_in_order(n_jobs):
         nested = side_by_side(lambda count: side_by_side(cover, [count] * 3), [1, 50, 999] * 3)
     for count, results in zip([1, 50, 999] * 3, nested, strict=True):
         np.testing.assert_array_equal(results, [np.arange(count)] * 3)
+
+
+def test_a_waiting_thread_helps_with_the_slices_of_anothers_task():
+    taken, meeting = threading.Event(), threading.Barrier(2, timeout=60)
+
+    def needs_two_threads():
+        taken.set()
+        return in_slices(lambda _: meeting.wait(), 2, 1e7)
+
+    with running(2):
+        assert sorted(both(taken.wait, needs_two_threads)[1]) == [0, 1]
+
+
+@pytest.mark.parametrize(("n_jobs", "at_most"), [(3, 9), (8, 3)])
+def test_no_more_tasks_run_at_once_than_allowed(n_jobs, at_most):
+    meeting, inside = threading.Barrier(3, timeout=60), []
+
+    def count_company(item):
+        inside.append(item)
+        meeting.wait()
+        company = len(inside)
+        meeting.wait()
+        inside.remove(item)
+        return company
+
+    with running(n_jobs):
+        assert side_by_side(count_company, range(30), at_most) == [3] * 30
 
 
 def test_a_workers_error_reaches_the_caller():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from functools import cached_property
+from itertools import pairwise, starmap
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from margrave.kernels.kernel import Kernel, error_scales
 from margrave.kernels.operator import ROUNDOFF, Operator
 from margrave.kernels.panel import new_panel
 from margrave.kernels.points import Points
+from margrave.kernels.products import STRIP
 from margrave.runtime.arrays import Floats, Indices, Precision
 from margrave.runtime.job import in_any_slices
 from margrave.runtime.memory import aligned
@@ -20,7 +22,8 @@ from margrave.runtime.simd import padded
 _FLOAT32_RANGE = 1e12  # of any one factor, so that no product overflows or turns denormal
 _COPYING = 0.7  # nanoseconds; a cheaper kernel value is quicker to compute than to mirror
 _SWEEPS = 4096  # rows, past which it pays to copy the columns side by side first
-_PACKING = 50  # putting a row in a panel costs as much as this many kernel values
+_TURNED_ROWS = 1024  # the fewest that repay packing the columns, on each thread
+_PACKING = 100  # putting a row in a panel costs as much as this many kernel values
 
 
 class Computed(Operator):
@@ -77,6 +80,10 @@ class Computed(Operator):
         out = np.zeros((len(cuts) - 1, len(coef), padded(len(rows), dtype)))
         left, right = self.left.side(dtype), self.right.side(dtype)
         coef = np.array(coef, dtype, order="C")
+        if dtype is np.float32 and len(coef) == 1 and self._is_quicker_turned(rows, columns, cuts):
+            for segment, span in enumerate(starmap(slice, pairwise(cuts))):
+                self._add_turned(rows, columns[span], coef[0, span], out[segment, 0])
+            return out[:, :, : len(rows)]
         scattered = 4 * len(columns) < self.shape[1]
         if len(rows) > _SWEEPS and scattered and self.right.mean_entries < 64:
             # Short rows, scattered, waste most of each cache line that they are fetched in.
@@ -90,6 +97,29 @@ class Computed(Operator):
 
         in_any_slices(add, len(rows), self._row_cost(columns, dtype), padded(1, dtype))
         return out[:, :, : len(rows)]
+
+    def _is_quicker_turned(self, rows: Indices, columns: Indices, cuts: Indices) -> bool:
+        """Packing is dear, and streaming costs by the entry: support vectors tend to be long."""
+        if self.cost < _COPYING or len(rows) < _TURNED_ROWS:
+            return False
+        of_rows, of_columns = self.left.entries(rows), self.right.entries(columns)
+        lanes = sum(padded(size, np.float32) for size in np.diff(cuts))
+        turned = lanes * of_rows + _PACKING * of_columns * len(rows) / _TURNED_ROWS
+        return turned < len(rows) * of_columns + _PACKING * of_rows
+
+    def _add_turned(self, rows: Indices, columns: Indices, coef: Floats, out: Floats) -> None:
+        left, right = self.left.side(np.float32), self.right.side(np.float32)
+        weights = np.zeros(padded(len(coef), np.float32), np.float32)
+        weights[: len(coef)] = coef
+
+        def add(part: slice) -> None:
+            panel = new_panel(right)
+            tiles.turned_sums(
+                self.formula, left, rows[part], right, columns, weights, panel, out[part]
+            )
+
+        step = math.ceil(len(rows) / (2 * math.ceil(len(rows) / _TURNED_ROWS / 4)))
+        in_any_slices(add, len(rows), self._row_cost(columns, np.float32), step)
 
     def rounding(self, columns: Indices, coef: Floats, dtype: Precision) -> float:
         row_scale, column_scales = self._error_scales
@@ -107,9 +137,15 @@ class Computed(Operator):
     def _row_cost(self, columns: Indices, dtype: Precision) -> float:
         return (len(columns) + _PACKING) * self.cost * (1 if dtype is np.float32 else 2.5)
 
+    def _terms(self) -> float:
+        """The length of a plain sum that errs as much as our dot products."""
+        terms, is_distant = self.right.mean_entries, self.formula.kind == tiles.DISTANT_GAUSSIAN
+        in_strips = self.right.rows.dense and terms > STRIP and not is_distant
+        return terms / STRIP + STRIP**2 / terms if in_strips else terms
+
     @cached_property
     def _error_scales(self) -> tuple[float, Floats]:
-        terms = self.right.mean_entries
+        terms = self._terms()
         (row_scale,), _ = error_scales(self.formula, np.array([self.left.largest_square]), terms)
         return float(row_scale), error_scales(self.formula, self.right.squares, terms)[1]
 

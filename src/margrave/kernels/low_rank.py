@@ -20,8 +20,15 @@ def low_rank_points(kernel: Operator, rows: Indices, memory: float) -> Points | 
     None if the sample shows no low rank, if K is indefinite, or if the points would not fit.
     """
     sample = rows[np.linspace(0, len(rows) - 1, min(len(rows), _SAMPLE)).astype(np.intp)]
-    block = kernel.block(sample, sample)
     with serial_blas():
+        few = sample[::10]
+        if (
+            kernel.is_local
+            and len(rows) > _SAMPLE
+            and linalg.eigvalsh(kernel.block(few, few))[0] > 0.01
+        ):
+            return None  # so slow a decay cannot reach zero in time
+        block = kernel.block(sample, sample)
         factor, pivots, rank, _ = linalg.lapack.dpstrf(
             block, tol=1e-13 * block.diagonal().max(), lower=1
         )

@@ -102,6 +102,9 @@ class OnDevice(Computed):
     def work(self, rows: int, columns: int) -> float:
         return _CALL + (rows + columns) * 2 * _CROSSING + rows * columns * self._value_cost
 
+    def _terms(self) -> float:
+        return self.right.mean_entries
+
     def _excess(self, coef: Floats, dtype: Precision) -> float:
         """Over the tile loop's error: lengths join the dot product, and runs of sums are long."""
         run = min(int(np.count_nonzero(coef)), _MOST_COLUMNS) if dtype is np.float64 else 0

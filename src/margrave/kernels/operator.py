@@ -62,6 +62,9 @@ class Operator(ABC):
         padding = np.zeros(padded(len(rows), dtype) - len(rows), np.intp)
         return self.block(np.concatenate([rows, rows[padding]]), rows, dtype).T
 
+    def focus(self, rows: Indices, coef: Floats) -> None:  # noqa: B027
+        """A hint that the next calls will keep to these rows, and favour those with a `coef`."""
+
     def nearest(self, rows: Indices, column: int, count: int) -> Indices:
         """For a local kernel, where in `rows` the `count` closest to the column's point are."""
         raise NotImplementedError

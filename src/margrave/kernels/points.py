@@ -11,7 +11,7 @@ from scipy import sparse
 from margrave.kernels import rows as layout
 from margrave.kernels.panel import Side
 from margrave.runtime.arrays import Floats, Indices, Matrix, Precision
-from margrave.runtime.jit import compiled
+from margrave.runtime.jit import compiled, vectorised
 from margrave.runtime.job import in_slices
 
 MAX_FEATURES = 2**27  # every thread keeps a few vectors of this length
@@ -53,6 +53,9 @@ class Points:
 
     def __len__(self) -> int:
         return len(self.squares)
+
+    def entries(self, chosen: Indices) -> int:
+        return int((self.rows.starts[chosen + 1] - self.rows.starts[chosen]).sum())
 
     def side(self, dtype: Precision) -> Side:
         return self._single if dtype is np.float32 else self._double
@@ -129,13 +132,19 @@ def _add_rows(rows: layout.Rows, chosen: Indices, coef: Floats, sums: Floats, lo
             lost[feature] += term - (sums[feature] - before)
 
 
-@compiled
+@vectorised
 def _project(rows: layout.Rows, chosen: Indices, weights: Floats, out: Floats) -> None:
     for i in range(len(chosen)):
         start, total = rows.starts[chosen[i]], 0.0
-        for entry in range(start, rows.starts[chosen[i] + 1]):
-            feature = entry - start if rows.dense else rows.features[np.uintp(entry)]
-            total += weights[np.uintp(feature)] * rows.values[np.uintp(entry)]
+        if rows.dense:
+            for feature in range(rows.width):
+                total += weights[feature] * rows.values[np.uintp(start + feature)]
+        else:
+            for entry in range(start, rows.starts[chosen[i] + 1]):
+                total += (
+                    weights[np.uint32(rows.features[np.uintp(entry)])]
+                    * rows.values[np.uintp(entry)]
+                )
         out[i] = total
 
 

@@ -8,9 +8,9 @@ from margrave.kernels.panel import Panel
 from margrave.kernels.rows import Rows
 from margrave.runtime.arrays import Indices
 from margrave.runtime.jit import inlined
-from margrave.runtime.simd import LANE_BYTES, lane_count, load, multiply_add, splat, store
+from margrave.runtime.simd import lane_count, load, multiply_add, splat, store
 
-_STRIP = 24 * 2**10 // LANE_BYTES  # features whose vectors stay in the first-level cache
+STRIP = 48  # features whose vectors stay in the first-level cache
 
 
 @inlined
@@ -25,18 +25,20 @@ def dot_products(panel: Panel, rows: Rows, columns: Indices) -> None:
 
 @inlined
 def _dense_products(panel: Panel, rows: Rows, columns: Indices) -> None:
+    """Each strip is summed from zero, which leaves far less rounding error than one long sum."""
     lanes, last, zero = lane_count(panel.tile), len(columns) - 1, splat(panel.tile, 0)
-    for first in range(0, rows.width, _STRIP):
+    for first in range(0, rows.width, STRIP):
         for j in range(0, len(columns), 2):  # two columns share each load from the panel
             a = rows.values[rows.starts[columns[j]] + first :]
             b = rows.values[rows.starts[columns[min(j + 1, last)]] + first :]
             with_a = with_b = zero
-            if first:
-                with_a, with_b = load(panel.tile, j * lanes), load(panel.tile, (j + 1) * lanes)
-            for k in range(min(_STRIP, rows.width - first)):
+            for k in range(min(STRIP, rows.width - first)):
                 vector = load(panel.values, (first + k + 1) * panel.values.shape[1])
                 with_a += vector * a[k]
                 with_b += vector * b[k]
+            if first:
+                with_a += load(panel.tile, j * lanes)
+                with_b += load(panel.tile, (j + 1) * lanes)
             store(panel.tile, j * lanes, with_a)
             store(panel.tile, (j + 1) * lanes, with_b)
 
@@ -44,19 +46,17 @@ def _dense_products(panel: Panel, rows: Rows, columns: Indices) -> None:
 @inlined
 def _lone_products(panel: Panel, rows: Rows, columns: Indices) -> None:
     """`_dense_products` for a panel of one row: the very same sums, without the empty lanes."""
-    last, zero = len(columns) - 1, panel.values[0, 0]
-    for j in range(0, len(columns), 4):
-        a = rows.values[rows.starts[columns[j]] :]
-        b = rows.values[rows.starts[columns[min(j + 1, last)]] :]
-        c = rows.values[rows.starts[columns[min(j + 2, last)]] :]
-        d = rows.values[rows.starts[columns[min(j + 3, last)]] :]
-        with_a = with_b = with_c = with_d = zero
-        for k in range(rows.width):
-            value = panel.values[k + 1, 0]
-            with_a, with_b = multiply_add(value, a[k], with_a), multiply_add(value, b[k], with_b)
-            with_c, with_d = multiply_add(value, c[k], with_c), multiply_add(value, d[k], with_d)
-        for k, product in enumerate((with_a, with_b, with_c, with_d)):
-            store(panel.tile, (j + k) * lane_count(panel.tile), splat(panel.tile, product))
+    zero, strips = panel.values[0, 0], (rows.width - 1) // STRIP + 1
+    for j in range(len(columns)):
+        column, total = rows.values[rows.starts[columns[j]] :], zero
+        for strip in range(strips):  # these do not wait for each other
+            partial = zero
+            for k in range(strip * STRIP, min((strip + 1) * STRIP, rows.width)):
+                partial = multiply_add(
+                    panel.values[np.uintp(k + 1), 0], column[np.uintp(k)], partial
+                )
+            total += partial
+        store(panel.tile, j * lane_count(panel.tile), splat(panel.tile, total))
 
 
 @inlined

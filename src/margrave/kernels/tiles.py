@@ -18,6 +18,7 @@ from margrave.runtime.simd import (
     maximum,
     splat,
     store,
+    total,
 )
 
 POWER, GAUSSIAN, DISTANT_GAUSSIAN, TANH = range(4)
@@ -64,6 +65,31 @@ def weighted_sums(
                     for j in range(count):
                         partial += coef[output, start + j] * load(panel.tile, j * lanes)
                     accumulate(out, (segment * outputs + output) * length + offset + first, partial)
+
+
+@compiled
+def turned_sums(
+    formula: Formula,
+    left: Side,
+    rows: Indices,
+    right: Side,
+    columns: Indices,
+    coef: Floats,
+    panel: Panel,
+    out: Floats,
+) -> None:
+    """Add coef[j] * k(rows[i], columns[j]) to out[i], with the columns in the panel.
+
+    `coef` is padded with zeros to whole vectors.
+    """
+    lanes = lane_count(panel.tile)
+    for first in range(0, len(columns), lanes):
+        pack(right, columns[first : first + lanes], panel)
+        for start in range(0, len(rows), TILE):
+            some = rows[start : start + TILE]
+            fill_tile(formula, panel, left, some)
+            for i in range(len(some)):
+                out[start + i] += total(load(coef, first) * load(panel.tile, i * lanes))
 
 
 @compiled

@@ -12,11 +12,12 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
-from contextvars import ContextVar, copy_context
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
+from margrave.runtime.crew import Batch, Crew
 from margrave.runtime.progress import Progress
 
 Item = TypeVar("Item")
@@ -34,8 +35,6 @@ class Job:
     def __init__(self, n_jobs: int | None, deadline: float, progress: Progress | None) -> None:
         self.n_jobs, self.deadline, self.progress = n_jobs, deadline, progress
         self.abandoned, self.work = False, 0.0
-        self.tasks: set[Future[Any]] = set()  # whole ones, running or waiting
-        self._pool: ThreadPoolExecutor | None = None
 
     @functools.cached_property
     def threads(self) -> int:
@@ -43,25 +42,19 @@ class Job:
             return self.n_jobs
         return max(1, available_cores() + 1 + (self.n_jobs or -1))
 
-    @property
-    def pool(self) -> ThreadPoolExecutor:
-        if self._pool is None:
-            self._pool = ThreadPoolExecutor(self.threads, "margrave")
-        return self._pool
-
-    def submit(self, task: Callable[..., Result], *args: Any) -> Future[Result]:
-        """Run it on the job's threads, with the caller's job and device."""
-        return self.pool.submit(copy_context().run, task, *args)
+    @functools.cached_property
+    def crew(self) -> Crew:
+        return Crew(self.threads)
 
     @property
     def is_busy(self) -> bool:
         """Whether no thread is idle. It counts the cores only once there is work to share."""
-        return self.n_jobs == 1 or (bool(self.tasks) and len(self.tasks) >= self.threads)
+        return self.n_jobs == 1 or ("crew" in vars(self) and self.crew.is_busy)
 
     def close(self) -> None:
         self.abandoned = True
-        if self._pool is not None:
-            self._pool.shutdown(cancel_futures=True)
+        if "crew" in vars(self):
+            self.crew.close()
         if self.progress is not None:
             self.progress.close()
 
@@ -123,22 +116,17 @@ def report(phase: str, **figures: float) -> None:
         job.progress.show(phase, figures)
 
 
-def side_by_side(task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def side_by_side(
+    task: Callable[[Item], Result], items: Sequence[Item], at_most: float = math.inf
+) -> list[Result]:
     """Run whole tasks, such as class pairs, at once. Idle threads help with the last ones."""
-    job = _current.get()
-    if job is None or len(items) < 2 or job.threads == 1:
-        return [task(item) for item in items]
-    if threading.current_thread().name.startswith("margrave"):
-        return _share(job, task, items)  # a worker that only waited could starve the pool
-    futures = [job.submit(task, item) for item in items]
-    job.tasks.update(futures)
-    for future in futures:
-        future.add_done_callback(job.tasks.discard)
-    try:
-        return [future.result() for future in futures]
-    finally:
-        for future in futures:
-            future.cancel()
+    return _share(_current.get(), task, items, at_most, is_whole=True)
+
+
+def both(first: Callable[[], Item], second: Callable[[], Result]) -> tuple[Item, Result]:
+    """Two different tasks, side by side."""
+    results: list[Any] = side_by_side(lambda task: task(), [first, second])
+    return results[0], results[1]
 
 
 def in_any_slices(task: Callable[[slice], None], count: int, cost: float, step: int = 1) -> None:
@@ -171,22 +159,19 @@ def in_slices(
     return _share(job, task, parts)
 
 
-def _share(job: Job | None, task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def _share(
+    job: Job | None,
+    task: Callable[[Item], Result],
+    items: Sequence[Item],
+    at_most: float = math.inf,
+    is_whole: bool = False,
+) -> list[Result]:
     """Work through the items on this thread, and on any other that is or becomes idle."""
-    results: list[Any] = [None] * len(items)
-    work = [(index, item, task, results) for index, item in enumerate(items)]
-    waiting = iter(work)
 
-    def drain() -> None:
-        for index, item, do, answers in waiting:
-            time_left()
-            answers[index] = do(item)
+    def unless_abandoned(item: Item) -> Result:
+        time_left()
+        return task(item)
 
-    extra = 0 if job is None else min(job.threads, len(items)) - 1
-    helpers = [job.submit(drain) for _ in range(extra) if job is not None]
-    drain()
-    for helper in helpers:
-        if not helper.cancel():
-            helper.result()
-    work.clear()  # a cancelled helper lingers in the queue, and must not keep the arrays alive
-    return results
+    if job is None or len(items) < 2 or job.threads == 1:
+        return list(map(unless_abandoned, items))
+    return job.crew.run(Batch(unless_abandoned, items, at_most, is_whole))

@@ -16,7 +16,8 @@ from margrave.kernels.points import Points
 from margrave.runtime.arrays import Floats, Indices
 from margrave.runtime.job import time_left
 from margrave.solver import interior
-from margrave.solver.descent import BLOCK, WHOLE, Descent
+from margrave.solver.block import BLOCK, WHOLE
+from margrave.solver.descent import Descent
 from margrave.solver.start import fill, move_to, start
 from margrave.solver.variables import Variables
 
@@ -29,17 +30,17 @@ def approach(
     descent: Descent, variables: Variables, target: Floats, totals: Floats, tol: float
 ) -> None:
     """Make the variables feasible and, if they are many, nearly optimal."""
-    kernel, size = descent.kernel, variables.size
+    kernel, ledger, size = descent.kernel, descent.ledger, variables.size
     if size <= WHOLE or descent.settings.max_steps < math.inf or not interior.applies(variables):
         start(descent, variables, totals)
         return
     points = kernel.left if isinstance(kernel, Linear) else None
     cost = _PATIENCE * size if points is None else interior.expected_cost(points, size)
     if cost > _ALWAYS_QUICKER * size or variables.coef.any() or cost > 1e9 * time_left():
-        with descent.limited_to(cost if cost < 1e9 * time_left() else math.inf):
+        with ledger.limited_to(cost if cost < 1e9 * time_left() else math.inf):
             start(descent, variables, totals)
             descent.run(variables, tol, outermost=True)
-        if descent.status is not None or descent.effort <= cost:
+        if ledger.status is not None or ledger.effort <= cost:
             return
     if points is not None:
         _jump(descent, points, variables.rows, variables, target, totals, tol)
@@ -47,9 +48,9 @@ def approach(
     rows, places = np.unique(variables.rows, return_inverse=True)
     points = low_rank_points(kernel, rows, descent.settings.memory)
     if points is not None and (cost := interior.expected_cost(points, size)) < 1e9 * time_left():
-        with descent.limited_to(cost):
+        with ledger.limited_to(cost):
             descent.run(variables, tol, outermost=True)
-        if descent.status is None and descent.effort > cost:
+        if ledger.status is None and ledger.effort > cost:
             _jump(descent, points, places, variables, target, totals, tol)
 
 

@@ -5,12 +5,14 @@ from __future__ import annotations
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 from margrave.kernels import Operator
 from margrave.kernels.operator import ROUNDOFF
-from margrave.runtime.arrays import Floats
+from margrave.runtime.arrays import Floats, Indices
+from margrave.runtime.job import in_slices
 from margrave.solver.variables import Variables
+
+_FEW = 128  # rows, which cost no more to recheck than to think about
 
 
 def recheck(kernel: Operator, variables: Variables, target: Floats, doubt: Floats) -> None:
@@ -18,13 +20,26 @@ def recheck(kernel: Operator, variables: Variables, target: Floats, doubt: Float
     support = np.flatnonzero(variables.coef)
     support = support[np.argsort(variables.rows[support])]  # mixed signs keep partial sums small
     columns, coef = variables.rows[support], variables.coef[support]
-    while len(suspects := np.flatnonzero(_could_be_extreme(variables, doubt) & (doubt > 0))):
-        exact = target[suspects] - kernel.apply(variables.rows[suspects], columns, coef)
-        excess = (np.abs(exact - variables.residual[suspects]) / doubt[suspects]).max()
-        variables.residual[suspects], doubt[suspects] = exact, 0
-        if excess <= 0.5:
-            return
-        doubt *= 4 * excess  # the bound is a statistical one, and these rows show it too tight
+    shares = np.ones(variables.size)
+
+    def recompute(chosen: Indices) -> bool:
+        """Return whether the errors were well within their doubt, which is only statistical."""
+        exact = target[chosen] - kernel.apply(variables.rows[chosen], columns, coef)
+        excess = (np.abs(exact - variables.residual[chosen]) / (doubt * shares)[chosen]).max(
+            initial=0
+        )
+        variables.residual[chosen], doubt[chosen] = exact, 0
+        if excess > 0.5:
+            doubt[:] *= 4 * excess
+        return excess <= 0.5
+
+    suspects = _suspects(variables, doubt)
+    if kernel.is_local and len(suspects) > 2 * _FEW and len(columns) > 10 * _FEW:
+        shares[suspects] = _typical_values(kernel, variables.rows[suspects], columns, coef)
+        recompute(_suspects(variables, doubt * shares / 16))  # exact extremes clear more rows
+        suspects = _suspects(variables, doubt * shares)
+    while len(suspects) and not recompute(suspects):
+        suspects = _suspects(variables, doubt * shares)
 
 
 def resolution(kernel: Operator, variables: Variables) -> float:
@@ -34,9 +49,29 @@ def resolution(kernel: Operator, variables: Variables) -> float:
     return (terms + ROUNDOFF[np.float64] * np.abs(variables.residual).max()) * additions
 
 
-def _could_be_extreme(variables: Variables, doubt: Floats) -> NDArray[np.bool_]:
+def _typical_values(kernel: Operator, rows: Indices, columns: Indices, coef: Floats) -> Floats:
+    """For each row, a bound on the root mean square of its kernel values, weighted by coef².
+
+    A doubt allows for every value being 1, but a local kernel errs in proportion to its values.
+    The bound is from a sample of the columns, with room for a few that it misses to be 1.
+    """
+    count, weights = min(len(columns) // 10, 4 * _FEW), np.cumsum(coef**2)
+    sample = columns[np.searchsorted(weights, (np.arange(count) + 0.5) / count * weights[-1])]
+    dtype = kernel.quickest_precision(rows)
+
+    def add_squares(part: slice) -> Floats:
+        values = kernel.block(rows[part], sample, dtype)
+        return np.einsum("ij,ij->i", values, values)
+
+    squares = np.concatenate(in_slices(add_squares, len(rows), count * (kernel.cost + 8), _FEW))
+    return np.sqrt((squares + 4) / (count + 4))
+
+
+def _suspects(variables: Variables, doubt: Floats) -> Indices:
     _, coef, residual, lower, upper, group, _ = variables
     least, most = residual - doubt, residual + doubt
     tops = variables._replace(residual=least).extremes().tops
     bottoms = variables._replace(residual=most).extremes().bottoms
-    return ((coef < upper) & (most >= tops[group])) | ((coef > lower) & (least <= bottoms[group]))
+    could_be_top = (coef < upper) & (most >= tops[group])
+    could_be_bottom = (coef > lower) & (least <= bottoms[group])
+    return np.flatnonzero((could_be_top | could_be_bottom) & (doubt > 0))

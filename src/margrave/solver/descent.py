@@ -2,147 +2,149 @@
 
 from __future__ import annotations
 
-import math
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from margrave.kernels import Operator
-from margrave.kernels.cached import cached
-from margrave.runtime.arrays import Floats, Indices, Precision
-from margrave.runtime.job import report, time_left
-from margrave.solver.block import BlockSolver
+from margrave.runtime.arrays import Floats, Indices
+from margrave.runtime.job import both, report
+from margrave.solver.block import BLOCK, WHOLE, BlockSolver
 from margrave.solver.certificate import resolution
-from margrave.solver.problems import Settings, Status
+from margrave.solver.ledger import Ledger, Product, multiply
+from margrave.solver.problems import Settings
 from margrave.solver.variables import Variables
 from margrave.solver.working_set import Chooser, in_play
 
-BLOCK = 896  # variables in a working set: it fits the cache, and no power of two strides through it
-WHOLE = 1536  # up to this many are solved as one block
+_CHEAP = 1.0  # nanoseconds per kernel value; past it, little of a round is serial
+
+
+class Survey(NamedTuple):
+    gap: float
+    active: Indices | None = None  # the variables in play, if they are few enough to shrink to
+
+
+class Move(NamedTuple):
+    """A change to some variables, which the residuals of the others have yet to see."""
+
+    chosen: Indices
+    after: Variables
+    change: Floats
+    gap: float
 
 
 class Descent:
-    """Lowers the objective, and keeps account of the rounding error and the limits on the way."""
+    """Lowers the objective, until the ledger says to stop."""
 
     def __init__(self, kernel: Operator, settings: Settings, size: int, steps: int) -> None:
-        self.kernel, self.settings, self.size = kernel, settings, size
+        self.kernel, self.settings = kernel, settings
         self.blocks = BlockSolver(settings.max_steps, steps)
-        self.status: Status | None = None  # set when a limit is met
-        self.drift = 0.0  # the typical error that updates have put into the residuals
-        self.support = 0
-        self._work = self._seconds = 0.0  # of all the products so far
-        self._gain = self._gain_at_check = 0.0
-        self._most_effort = math.inf
-        self._rounds = self._rounds_in_noise = 0
+        self.ledger = Ledger(kernel, size, self.blocks)
 
     def run(self, variables: Variables, tol: float, outermost: bool = False) -> None:
         """Improve `variables` in place until their gap is under `tol`, or a limit is met.
 
         The outermost call also returns once the gap is lost in the drift.
         """
-        kernel, chooser = self.kernel, Chooser(BLOCK)
-        while self.status is None and self.effort <= self._most_effort:
-            extremes = variables.extremes()
-            gap = extremes.gap
-            if gap <= max(tol, self.drift * outermost):
-                break
-            report("solving", gap=gap, support_vectors=self.support)
-            # A badly conditioned block overshoots wherever it cannot see, so it must see more.
-            hard = self.blocks.has_pivoted
-            whole = WHOLE * 5 // 3 if hard else WHOLE
-            if variables.size <= whole:
-                self._move(variables, np.arange(variables.size), max(0.9 * tol, gap / 1e4), gap)
-                continue
-            active = in_play(variables, extremes, WHOLE * hard)
-            if self.settings.shrinking and len(active) < 0.6 * variables.size:
+        survey = partial(self._survey, variables, tol, outermost)
+        next_move = partial(self._move, variables, Chooser(BLOCK), tol)
+        while found := survey():
+            gap, active = found
+            if active is not None:
                 # Catching up is dearest at the outermost level, so that one aims to do it once.
                 self.run_on(variables, active, max(tol, gap / (1e4 if outermost else 30)), gap)
-            else:
-                if 3 * np.count_nonzero(variables.coef) > variables.size:  # columns will recur
-                    self.kernel = cached(self.kernel, variables.rows, self.settings.memory)
-                chosen = chooser.choose(self.kernel, variables)
-                chooser.learn(self._move(variables, chosen, max(tol / 2, gap / 10), gap))
-        self.kernel = kernel
-
-    @contextmanager
-    def limited_to(self, effort: float) -> Iterator[None]:
-        """Inside the block, pause once the effort spent in all passes this."""
-        self._most_effort = effort
-        yield
-        self._most_effort = math.inf
-
-    @property
-    def effort(self) -> float:
-        """Rough nanoseconds so far. Counted, not timed, so that every run decides alike."""
-        return (
-            self._work + self.blocks.work / 6 + self._rounds * BLOCK**2 * (0.5 + self.kernel.cost)
-        )
-
-    def product(self, rows: Indices, columns: Indices, coef: Floats, slack: float) -> Floats:
-        """K[rows][:, columns] @ coef, in float32 if its error would be within `slack`."""
-        used = np.flatnonzero(coef)
-        if len(used) == 0 or len(rows) == 0:
-            return np.zeros(len(rows))
-        columns, coef = columns[used], coef[used]
-        dtype: Precision = np.float32
-        if not (error := self.kernel.rounding(columns, coef, dtype)) <= slack:
-            dtype = np.float64
-            error = self.kernel.rounding(columns, coef, dtype)
-        started = time.monotonic()
-        product = self.kernel.apply(rows, columns, coef, dtype)
-        self._seconds += time.monotonic() - started
-        self._work += self.kernel.work(len(rows), len(columns))
-        self.drift = math.hypot(self.drift, error)
-        return product
+            elif self.kernel.cost <= _CHEAP and not self._is_whole(variables):
+                self._overlap(variables, next_move(gap), survey, next_move)
+            elif move := next_move(gap):
+                self._adopt(variables, move)
 
     def run_on(self, variables: Variables, active: Indices, tol: float, gap: float) -> None:
         """Descend on the active variables alone."""
         part = variables.take(active)
         self.run(part, tol)
-        self._adopt(variables, active, part, gap)
+        self._adopt(variables, Move(active, part, part.coef - variables.coef[active], gap))
 
-    def _move(self, variables: Variables, chosen: Indices, tol: float, gap: float) -> int:
-        """Solve for the chosen variables as one block, and return how many moved."""
+    def product(self, rows: Indices, columns: Indices, coef: Floats, slack: float) -> Floats:
+        return self.ledger.enter(multiply(self.kernel, rows, columns, coef, slack))
+
+    def _survey(self, variables: Variables, tol: float, outermost: bool) -> Survey | None:
+        """None if it is time to stop."""
+        extremes = variables.extremes()
+        if not self.ledger.allows_more or extremes.gap <= max(tol, self.ledger.drift * outermost):
+            return None
+        report("solving", gap=extremes.gap, support_vectors=self.ledger.support)
+        if self._is_whole(variables) or not self.settings.shrinking:
+            return Survey(extremes.gap)
+        active = in_play(variables, extremes, WHOLE * self.blocks.has_pivoted)
+        return Survey(extremes.gap, active if len(active) < 0.6 * variables.size else None)
+
+    def _is_whole(self, variables: Variables) -> bool:
+        # A badly conditioned block overshoots wherever it cannot see, so it must see more.
+        return variables.size <= (WHOLE * 5 // 3 if self.blocks.has_pivoted else WHOLE)
+
+    def _move(
+        self,
+        variables: Variables,
+        chooser: Chooser,
+        tol: float,
+        gap: float,
+        pending: Move | None = None,
+    ) -> Move | None:
+        """Choose a block and solve it. While an update is `pending`, the gap is only a guess."""
+        if self._is_whole(variables):
+            chosen, tol = np.arange(variables.size), max(0.9 * tol, gap / 1e4)
+        else:
+            if 3 * np.count_nonzero(variables.coef) > variables.size:  # columns will recur
+                self.kernel.focus(variables.rows, variables.coef)
+            chosen, tol = chooser.choose(self.kernel, variables), max(tol / 2, gap / 10)
         block = variables.take(chosen)
         noise = resolution(self.kernel, block)
-        self._rounds_in_noise += gap < 30 * noise
-        if gap <= noise or self._rounds_in_noise > 3 + self.size // 100:
-            self.status = Status.PRECISION_LIMIT
-            return 0
+        if pending:
+            shared = np.flatnonzero(np.isin(chosen, pending.chosen, kind="table"))
+            block.residual[:] -= self._update(block, shared, pending).values
+            if gap < 30 * noise or block.extremes().gap <= 1.1 * tol:
+                return None
+        if self.ledger.is_lost_in(noise, gap):
+            return None
         solved, error = self.blocks.solve(self.kernel, block, max(tol, noise / 2), gap / 2)
-        self.drift = math.hypot(self.drift, error)
-        self._adopt(variables, chosen, solved, gap)
+        self.ledger.enter_round(block, solved, error)
         change = solved.coef - block.coef
-        self.support += int(np.count_nonzero(solved.coef) - np.count_nonzero(block.coef))
-        self._gain += np.einsum("i,i", change, block.residual + solved.residual) / 2
-        moved = int(np.count_nonzero(change))
-        self._check_limits(moved)
-        return moved
+        chooser.learn(int(np.count_nonzero(change)))
+        return Move(chosen, solved, change, gap)
 
-    def _adopt(self, variables: Variables, chosen: Indices, part: Variables, gap: float) -> None:
-        """Take over the chosen variables' new state, and let the other residuals catch up."""
-        if part.size < variables.size:
-            others = np.delete(np.arange(variables.size), chosen)
-            change = part.coef - variables.coef[chosen]
-            variables.residual[others] -= self.product(
-                variables.rows[others], part.rows, change, gap / 10
+    def _adopt(self, variables: Variables, move: Move) -> None:
+        variables.put(move.chosen, move.after)
+        variables.residual[:] -= self.ledger.enter(self._update(variables, move.chosen, move))
+
+    def _overlap(
+        self,
+        variables: Variables,
+        move: Move | None,
+        survey: Callable[[], Survey | None],
+        next_move: Callable[[float, Move], Move | None],
+    ) -> None:
+        """Adopt move after move, finding each while the last one's update is still under way.
+
+        That hides the serial part of a round, and stale residuals choose nearly as well.
+        """
+
+        def look_ahead(pending: Move) -> Move | None:
+            found = survey()
+            return next_move(found.gap, pending) if found and found.active is None else None
+
+        while move:
+            variables.put(move.chosen, move.after)
+            move, update = both(
+                partial(look_ahead, move), partial(self._update, variables, move.chosen, move)
             )
-        variables.put(chosen, part)
+            variables.residual[:] -= self.ledger.enter(update)
 
-    def _check_limits(self, moved: int) -> None:
-        self._rounds += 1
-        # Stopping takes up to two more passes over the rows: to catch up, and to certify.
-        pace = (self._seconds + 1e-2) / (self._work + 1e7)
-        stopping = 2 * self.kernel.work(self.size, self.support) * pace
-        if self.blocks.steps >= self.blocks.max_steps:
-            self.status = Status.STEP_LIMIT
-        elif time_left() <= stopping:
-            self.status = Status.TIME_LIMIT
-        elif not moved:
-            self.status = Status.PRECISION_LIMIT
-        elif self._rounds % (500 + self.size // 20) == 0:
-            if self._gain <= self._gain_at_check * (1 + 1e-14):
-                self.status = Status.STALLED
-            self._gain_at_check = self._gain
+    def _update(self, variables: Variables, seen: Indices, move: Move) -> Product:
+        """What the move takes from each residual, but for those that have `seen` it."""
+        others, values = np.delete(np.arange(variables.size), seen), np.zeros(variables.size)
+        rows = variables.rows[others]
+        product = multiply(self.kernel, rows, move.after.rows, move.change, move.gap / 10)
+        values[others] = product.values
+        return product._replace(values=values)

@@ -8,10 +8,12 @@ from functools import partial
 import numpy as np
 
 from margrave.kernels import Operator
+from margrave.kernels.cached import Cached, is_dear
 from margrave.kernels.operator import SAFETY
 from margrave.runtime.arrays import Floats
 from margrave.runtime.job import report, side_by_side, time_left
 from margrave.solver.approach import approach
+from margrave.solver.block import WHOLE
 from margrave.solver.certificate import recheck, resolution
 from margrave.solver.descent import Descent
 from margrave.solver.problems import Problems, Settings, Solution, Status, variables_of
@@ -19,6 +21,7 @@ from margrave.solver.small import solve_small
 from margrave.solver.start import move_to, rebalance
 
 _ROUGH_TOL = 0.5
+_MOST_CACHES = 4  # that share the memory; fixed, so that no result depends on the threads
 _MOST_CHECKS = 50  # each gains digits, so a few are enough unless the kernel is inconsistent
 
 
@@ -32,12 +35,13 @@ def solve(
     """
     solution = _first_solution(problems, guess)
     left = list(solve_small(kernel, problems, settings, solution))
-    settings = settings._replace(memory=settings.memory / max(len(left), 1))
+    at_once = min(len(left), _MOST_CACHES) if is_dear(kernel) else len(left)
+    settings = settings._replace(memory=settings.memory / max(at_once, 1))
     rounds = [problems]
     if len(left) > 1 and time_left() < math.inf:  # lest the first problems take all the time
         rounds.insert(0, problems._replace(tol=np.maximum(problems.tol, _ROUGH_TOL)))
     for posed in rounds:
-        side_by_side(partial(_solve_one, kernel, posed, settings, solution), left)
+        side_by_side(partial(_solve_one, kernel, posed, settings, solution), left, at_once)
     return solution
 
 
@@ -65,7 +69,10 @@ def _solve_one(
     variables, tol = variables_of(problems, solution, number), problems.tol[number]
     span = slice(*problems.cuts[number : number + 2])
     target, doubt, totals = problems.target[span], solution.doubt[span], problems.totals[number]
+    if is_dear(kernel) and variables.size > WHOLE:
+        kernel = Cached(kernel, kernel.quickest_precision(variables.rows), settings.memory)
     descent = Descent(kernel, settings, variables.size, solution.steps[number])
+    ledger = descent.ledger
     guess = np.clip(variables.coef, variables.lower, variables.upper)
     if np.isinf(doubt[0]):  # a bare guess: the residuals are still those of zero
         variables.coef[:] = doubt[:] = 0
@@ -74,24 +81,24 @@ def _solve_one(
     noise = 0.0
     for _ in range(_MOST_CHECKS):
         descent.run(variables, max(tol - 1.1 * noise, tol / 4), outermost=True)
-        report("certifying", support_vectors=descent.support)
+        report("certifying", support_vectors=ledger.support)
         if resolution(kernel, variables) > 1e-7 * tol:  # then the steps' errors show in the sums
             rebalance(descent, variables, totals, np.flatnonzero(variables.free()))
-        doubt += SAFETY * descent.drift
-        descent.drift = 0.0
+        doubt += SAFETY * ledger.drift
+        ledger.drift = 0.0
         recheck(kernel, variables, target, doubt)
         tops, _, gap = variables.extremes()
         noise = resolution(kernel, variables)
         if not math.isfinite(noise):
             raise ValueError("The solver's numbers overflow. Scale the features, or lower C.")
         if gap + noise <= tol:
-            descent.status = Status.OPTIMAL
+            ledger.status = Status.OPTIMAL
         elif gap <= max(tol / 4, 4 * noise * (2 * noise > tol)):
-            descent.status = Status.PRECISION_LIMIT
-        if descent.status is not None:
+            ledger.status = Status.PRECISION_LIMIT
+        if ledger.status is not None:
             break
     else:
-        descent.status = Status.STALLED
+        ledger.status = Status.STALLED
     solution.tops[number], solution.offsets[number] = tops, variables.offsets()
-    solution.gaps[number], solution.status[number] = gap + noise, descent.status
+    solution.gaps[number], solution.status[number] = gap + noise, ledger.status
     solution.steps[number] = descent.blocks.steps

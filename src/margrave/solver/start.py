@@ -6,7 +6,8 @@ import numpy as np
 
 from margrave.runtime.arrays import Floats, Indices
 from margrave.runtime.jit import compiled
-from margrave.solver.descent import BLOCK, WHOLE, Descent
+from margrave.solver.block import BLOCK, WHOLE
+from margrave.solver.descent import Descent
 from margrave.solver.variables import Variables
 
 _SLACK = 0.1  # the rounding error that a starting residual may have
@@ -36,10 +37,12 @@ def _start_from_samples(descent: Descent, variables: Variables, totals: Floats) 
         shares = _reach(sample, totals) / _reach(variables, totals)
         _start_from_samples(descent, sample, shares * totals)
         descent.run(sample, min(0.3, sample.extremes().gap / 8))
+        variables.put(sampled, sample)
+        if 2 * np.count_nonzero(sample.coef) > sample.size:
+            descent.kernel.focus(variables.rows, variables.coef)
         others = np.flatnonzero(np.arange(variables.size) % 3)
         rows = variables.rows[others]
         variables.residual[others] -= descent.product(rows, sample.rows, sample.coef, _SLACK)
-        variables.put(sampled, sample)
     _balance(descent, variables, totals)
 
 
@@ -67,7 +70,7 @@ def move_to(descent: Descent, variables: Variables, coef: Floats) -> None:
     if change.any():
         variables.residual[:] -= descent.product(variables.rows, variables.rows, change, _SLACK)
         variables.coef[:] = coef
-    descent.support = int(np.count_nonzero(coef))
+    descent.ledger.support = int(np.count_nonzero(coef))
 
 
 @compiled

@@ -1,0 +1,53 @@
+"""Problems big enough for stored columns, overlapped rounds and a sampled certificate."""
+
+import numpy as np
+import pytest
+from optimality import kkt_gap
+from scipy import sparse
+
+from margrave import SVC
+
+
+def wide_rows(rng):
+    """Nearly all support vectors, far from each other but for one tight cluster."""
+    X = rng.normal(size=(3200, 300))
+    X[:60] = X[0] + X[:60] / 20
+    return X, X[:, 0] + rng.normal(size=3200)
+
+
+def text(rng):
+    X = sparse.csr_array(rng.random((3200, 600)) < 12 / np.arange(1, 601), dtype=float)
+    return X, X @ rng.normal(size=600)
+
+
+def low_dimensional(rng):
+    X = rng.normal(size=(5000, 6))
+    return X, np.sin(3 * X[:, 0]) + X[:, 1] * X[:, 2] + rng.normal(size=5000) / 3
+
+
+@pytest.mark.parametrize(
+    ("make", "params"),
+    [
+        (wide_rows, {}),
+        (wide_rows, {"cache_size": 15}),
+        (text, {}),
+        (low_dimensional, {"gamma": 1}),
+    ],
+)
+def test_the_reported_gap_is_the_true_one(machine, make, params):
+    X, s = make(np.random.default_rng(0))
+    y = s if "SVR" in machine.__name__ else s > np.median(s)
+    model = machine(**params).fit(X, y)
+    gap, _ = kkt_gap(model, X, y)
+    assert gap <= model.kkt_gap_ + 1e-9 <= model.tol
+    assert model.kkt_gap_ == pytest.approx(gap, abs=1e-9) or machine.__name__.startswith("Nu")
+
+
+@pytest.mark.parametrize("make", [wide_rows, text, low_dimensional])
+@pytest.mark.parametrize("classes", [2, 4])
+def test_the_model_does_not_depend_on_the_threads(make, classes):
+    X, s = make(np.random.default_rng(0))
+    y = s.argsort().argsort() * classes // len(s)
+    one, many = (SVC(C=10, cache_size=15, n_jobs=n).fit(X, y) for n in (1, 5))
+    np.testing.assert_array_equal(one.support_, many.support_)
+    np.testing.assert_array_equal(one.intercept_, many.intercept_)
