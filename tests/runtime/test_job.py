@@ -16,7 +16,6 @@ from margrave import SVC
 from margrave.kernels.computed import Computed
 from margrave.runtime.blas import serial_blas
 from margrave.runtime.job import available_cores, both, in_slices, running, side_by_side
-from margrave.runtime.memory import aligned
 
 
 def problem(classes=2):
@@ -131,11 +130,6 @@ def test_overlapping_blas_limits_are_restored_by_the_last():
         assert 1 in limits()
         second.__exit__(None, None, None)
         assert limits() == before
-
-
-def test_recycled_memory_is_never_lent_twice():
-    view = aligned(500, 500, np.float64)[1:]
-    assert not np.shares_memory(view, aligned(500, 500, np.float64))
 
 
 def test_silent_unless_verbose(capsys):

@@ -12,7 +12,7 @@ from margrave.runtime.arrays import Floats, Indices
 from margrave.runtime.job import in_slices
 from margrave.solver.variables import Variables
 
-_FEW = 128  # rows, which cost no more to recheck than to think about
+_FEW = 128  # rows or columns, whose values cost less than thinking about them
 
 
 def recheck(kernel: Operator, variables: Variables, target: Floats, doubt: Floats) -> None:
@@ -20,25 +20,17 @@ def recheck(kernel: Operator, variables: Variables, target: Floats, doubt: Float
     support = np.flatnonzero(variables.coef)
     support = support[np.argsort(variables.rows[support])]  # mixed signs keep partial sums small
     columns, coef = variables.rows[support], variables.coef[support]
-    shares = np.ones(variables.size)
-
-    def recompute(chosen: Indices) -> bool:
-        """Return whether the errors were well within their doubt, which is only statistical."""
-        exact = target[chosen] - kernel.apply(variables.rows[chosen], columns, coef)
-        excess = (np.abs(exact - variables.residual[chosen]) / (doubt * shares)[chosen]).max(
-            initial=0
-        )
-        variables.residual[chosen], doubt[chosen] = exact, 0
-        if excess > 0.5:
-            doubt[:] *= 4 * excess
-        return excess <= 0.5
-
-    suspects = _suspects(variables, doubt)
+    suspects, shares = _suspects(variables, doubt), np.ones(variables.size)
     if kernel.is_local and len(suspects) > 2 * _FEW and len(columns) > 10 * _FEW:
         shares[suspects] = _typical_values(kernel, variables.rows[suspects], columns, coef)
-        recompute(_suspects(variables, doubt * shares / 16))  # exact extremes clear more rows
         suspects = _suspects(variables, doubt * shares)
-    while len(suspects) and not recompute(suspects):
+    while len(suspects):
+        exact = target[suspects] - kernel.apply(variables.rows[suspects], columns, coef)
+        excess = (np.abs(exact - variables.residual[suspects]) / (doubt * shares)[suspects]).max()
+        variables.residual[suspects], doubt[suspects] = exact, 0
+        if excess <= 0.5:
+            return
+        doubt *= 4 * excess  # the bound is a statistical one, and these rows show it too tight
         suspects = _suspects(variables, doubt * shares)
 
 

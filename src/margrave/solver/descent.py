@@ -77,7 +77,7 @@ class Descent:
         report("solving", gap=extremes.gap, support_vectors=self.ledger.support)
         if self._is_whole(variables) or not self.settings.shrinking:
             return Survey(extremes.gap)
-        active = in_play(variables, extremes, WHOLE * self.blocks.has_pivoted)
+        active = in_play(variables, extremes)
         return Survey(extremes.gap, active if len(active) < 0.6 * variables.size else None)
 
     def _is_whole(self, variables: Variables) -> bool:

@@ -14,7 +14,7 @@ from margrave.kernels import Operator
 from margrave.runtime.arrays import Floats, Indices
 from margrave.runtime.jit import compiled
 from margrave.runtime.job import in_slices
-from margrave.runtime.memory import FIRST_TOUCH, SLAB, aligned
+from margrave.runtime.memory import FIRST_TOUCH, RECYCLED, aligned
 from margrave.runtime.simd import padded
 from margrave.solver.problems import Problems, Settings, Solution, Status, variables_of
 from margrave.solver.smo import run_smo, subtract_columns
@@ -62,7 +62,7 @@ def _shared_source(kernel: Operator, rows: Indices, budget: float, memory: float
     """One matrix over all the rows, if it fits and takes at most `budget` nanoseconds."""
     distinct = np.flatnonzero(np.bincount(rows))
     values = len(distinct) ** 2
-    cost = values * (2.5 * kernel.cost + 8 * FIRST_TOUCH * (8 * values > SLAB))
+    cost = values * (2.5 * kernel.cost + 8 * FIRST_TOUCH * (8 * values > RECYCLED))
     return _source(kernel, distinct) if 8 * values <= memory and cost <= budget else None
 
 

@@ -11,20 +11,11 @@ from margrave.runtime.jit import compiled, inlined
 from margrave.solver.variables import Extremes, Variables
 
 
-def in_play(variables: Variables, extremes: Extremes, at_least: int) -> Indices:
-    """The variables that belong to some violating pair, and the next closest up to `at_least`."""
+def in_play(variables: Variables, extremes: Extremes) -> Indices:
+    """The variables that belong to some violating pair."""
     playing = np.zeros(variables.size, bool)
     _mark(variables, extremes.tops, extremes.bottoms, playing)
-    if np.count_nonzero(playing) < at_least:
-        playing[np.argpartition(-violations(variables), at_least - 1)[:at_least]] = True
     return np.flatnonzero(playing)
-
-
-def violations(variables: Variables) -> Floats:
-    """How far each variable is from its group's level; negative if a bound holds it there."""
-    out = np.empty(variables.size)
-    _violations(variables, variables.offsets(), out)
-    return out
 
 
 class Chooser:
@@ -59,7 +50,8 @@ class Chooser:
         What converges slowest is the balance between nearby points, so with more free variables
         than a block holds, solving patch by patch takes half the work of scattered blocks.
         """
-        scores = violations(variables)
+        scores = np.empty(variables.size)
+        _violations(variables, variables.offsets(), scores)
         worst, candidates, count = scores.argmax(), np.flatnonzero(scores >= 0), self.size * 9 // 10
         if len(candidates) <= count:
             return candidates
@@ -92,6 +84,7 @@ def _mark(variables: Variables, tops: Floats, bottoms: Floats, playing: NDArray[
 
 @compiled
 def _violations(variables: Variables, levels: Floats, out: Floats) -> None:
+    """How far each variable is from its group's level; negative if a bound holds it there."""
     _, coef, residual, lower, upper, group, groups = variables
     for number in range(groups):
         level = levels[number]
