@@ -23,14 +23,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, stats
 from sklearn import datasets, metrics, preprocessing, svm
+from sklearn.feature_extraction.text import TfidfTransformer
 from xopen import xopen
 
 import margrave
 
 CONTESTANTS = {  # module, input type, extra parameters
     "margrave": ("margrave", np.float64, {}),
+    "margrave-2gb": ("margrave", np.float64, {"cache_size": 2000}),
     "libsvm": ("sklearn.svm", np.float64, {"cache_size": 2000}),
     "onedal": ("sklearnex.svm", np.float32, {"cache_size": 200}),
     "onedal-2gb": ("sklearnex.svm", np.float32, {"cache_size": 2000}),
@@ -46,10 +48,11 @@ class Case(NamedTuple):
     estimator: str = "SVC"
 
 
-def read(path, dense=True):
+def read(path, dense=True, scale=True):
     if path.suffix == ".npz":
         arrays = np.load(path)
-        return preprocessing.scale(arrays["X"].astype(float)), arrays["y"]
+        X = arrays["X"].astype(float)
+        return preprocessing.scale(X) if scale else X, arrays["y"]
     with xopen(path, "rb") as file:
         X, y = datasets.load_svmlight_file(file)
     X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
@@ -62,10 +65,31 @@ def generated(rows, features, noise=0.03):
     )
 
 
+def text(documents, words=50_000, length=80):
+    """Words drawn by Zipf's law, in tf-idf, labelled by a noisy linear rule."""
+    rng = np.random.default_rng(0)
+    odds = 1 / np.arange(10, words + 10)
+    drawn = rng.choice(words, documents * length, p=odds / odds.sum()).astype(np.int32)
+    places = np.arange(documents, dtype=np.int32).repeat(length), drawn
+    X = TfidfTransformer().fit_transform(sparse.csr_matrix((np.ones(len(drawn)), places)))
+    X.sort_indices()
+    scores = X[:, :300] @ rng.normal(size=300)
+    return X, scores + rng.normal(size=documents) * scores.std() / 5 > np.median(scores)
+
+
+def first(rows, X, y):
+    return X[:rows], y[:rows]
+
+
+def rotated(X, y):
+    """The same distances, without a zero."""
+    return X @ stats.ortho_group.rvs(X.shape[1], random_state=0), y
+
+
 def suites(folder):
-    def public(name, dense=True, target_unit=1):
+    def public(name, dense=True, target_unit=1, scale=True):
         def load():
-            X, y = read(next(folder.glob(f"{name}.train.*")), dense)
+            X, y = read(next(folder.glob(f"{name}.train.*")), dense, scale)
             return X, y / target_unit
 
         return load
@@ -90,6 +114,11 @@ def suites(folder):
         "ijcnn1-tenth-c-10-gamma": Case(ijcnn1, {"C": 3.2, "gamma": 20}),
         "magic-svr": Case(magic, {"gamma": 1}, estimator="SVR"),
         "noisy-labels": Case(lambda: generated(30_000, 20, noise=0.4), {}),
+        "covtype-7-classes": Case(lambda: first(30_000, *public("covtype")()), {"C": 10}),
+        "mnist-rotated": Case(
+            lambda: rotated(*first(20_000, *public("mnist", scale=False)())), {"C": 10}
+        ),
+        "generated-text": Case(lambda: text(20_000), {"C": 10}),
         "dense-wide": Case(lambda: generated(12_000, 1000), {}),
     }
     return {"family": family, "unseen": unseen}
@@ -101,7 +130,7 @@ def measure(who, case, X, y):
     kind = getattr(importlib.import_module(module), case.estimator)
     held = np.arange(len(y)) % 20 == 0
     X, y, T, u = X[~held].astype(dtype), y[~held], X[held].astype(dtype), y[held]
-    stride = 1 if who == "margrave" else max(1, len(y) // 1000)  # so that every path is loaded
+    stride = 1 if module == "margrave" else max(1, len(y) // 1000)  # so that every path is loaded
     kind(**case.params, **extra).fit(X[::stride], y[::stride]).predict(T[:300])
     started = time.perf_counter()
     model = kind(**case.params, **extra).fit(X, y)
@@ -125,6 +154,8 @@ def race(name, case):
         fit, predict, quality = measure(who, case, X, y)
         print(f"{name:24} {who:11} fit {fit:8.3f} s  predict {predict:7.4f} s  {quality}")
         fits.append(fit)
+    if X.shape[1] >= 256 and not sparse.issparse(X):  # only there do we store values
+        print(f"{name:24} with cache_size=2000, fit {measure('margrave-2gb', case, X, y)[0]:.3f} s")
     if case.params.get("kernel") == "linear" and case.estimator == "SVC":
         liblinear, rows = svm.LinearSVC(C=case.params.get("C", 1)), sparse.csr_matrix(X)
         seconds = timeit.timeit(lambda: liblinear.fit(rows, y), number=1)

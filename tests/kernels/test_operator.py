@@ -205,3 +205,10 @@ def test_duplicates_are_the_rows_equal_in_features_and_label(container):
     assert len(starts) == len(np.unique(table, axis=0))
     assert sorted(ordered) == list(range(2000))
     assert all((table[run] == table[run[0]]).all() for run in np.split(ordered, starts[1:]))
+
+
+@pytest.mark.parametrize(("dimensions", "expected"), [(3, True), (200, False)])
+def test_neighbourhoods_follow_the_datas_own_dimension_not_its_width(dimensions, expected):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1000, dimensions)) @ rng.normal(size=(dimensions, 300))
+    assert Basis(Kernel("rbf", 1e-3), X).gram().has_neighbourhoods() == expected

@@ -100,6 +100,9 @@ class Cached(Operator):
             _complete(self._source.square(rows[others], dtype), others, kept, out)
         return out
 
+    def has_neighbourhoods(self) -> bool:
+        return self._source.has_neighbourhoods()
+
     def nearest(self, rows: Indices, column: int, count: int) -> Indices:
         if not (self._serves(self._dtype, rows) and self._is_stored(column)):
             return self._source.nearest(rows, column, count)

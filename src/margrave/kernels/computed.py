@@ -14,6 +14,7 @@ from margrave.kernels.operator import ROUNDOFF, Operator
 from margrave.kernels.panel import new_panel
 from margrave.kernels.points import Points
 from margrave.kernels.products import STRIP
+from margrave.kernels.rows import spread_sample
 from margrave.runtime.arrays import Floats, Indices, Precision
 from margrave.runtime.job import in_any_slices
 from margrave.runtime.memory import aligned
@@ -129,6 +130,9 @@ class Computed(Operator):
             return math.inf
         return ROUNDOFF[dtype] * row_scale * size
 
+    def has_neighbourhoods(self) -> bool:
+        return self.is_local and (self.right.mean_entries < 32 or self._nearness < 0.6)
+
     def nearest(self, rows: Indices, column: int, count: int) -> Indices:
         point = self.right.combine(np.array([column]), np.ones(1))
         distances = self.left.squares[rows] - 2 * self.left.project(rows, point)
@@ -142,6 +146,16 @@ class Computed(Operator):
         terms, is_distant = self.right.mean_entries, self.formula.kind == tiles.DISTANT_GAUSSIAN
         in_strips = self.right.rows.dense and terms > STRIP and not is_distant
         return terms / STRIP + STRIP**2 / terms if in_strips else terms
+
+    @cached_property
+    def _nearness(self) -> float:
+        """In a sample, the least squared distance over the typical; near 1 in many dimensions."""
+        sample = spread_sample(np.arange(len(self.right)))
+        dots = Computed(Kernel("linear"), self.right, self.right)
+        squares = self.right.squares[sample]
+        products = dots.block(sample, sample, dots.quickest_precision(sample))
+        distances = np.sort(squares[:, None] + squares - 2 * products, axis=1)
+        return float(np.median(distances[:, 1] / distances[:, len(sample) // 2].clip(1e-300)))
 
     @cached_property
     def _error_scales(self) -> tuple[float, Floats]:

@@ -65,6 +65,10 @@ class Operator(ABC):
     def focus(self, rows: Indices, coef: Floats) -> None:  # noqa: B027
         """A hint that the next calls will keep to these rows, and favour those with a `coef`."""
 
+    def has_neighbourhoods(self) -> bool:
+        """Whether it is local, and a point's nearest others are much nearer than the rest."""
+        return False
+
     def nearest(self, rows: Indices, column: int, count: int) -> Indices:
-        """For a local kernel, where in `rows` the `count` closest to the column's point are."""
+        """Given neighbourhoods, where in `rows` the `count` closest to the column's point are."""
         raise NotImplementedError

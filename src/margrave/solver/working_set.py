@@ -30,7 +30,7 @@ class Chooser:
 
     def choose(self, kernel: Operator, variables: Variables) -> Indices:
         free = variables.free()
-        if kernel.is_local and np.count_nonzero(free) > self.size // 2:
+        if np.count_nonzero(free) > self.size // 2 and kernel.has_neighbourhoods():
             core = self._patch(kernel, variables)
         else:
             core = self._newcomers[free[self._newcomers]][: self.size // 2]
