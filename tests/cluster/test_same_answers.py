@@ -12,7 +12,7 @@ from sklearn.base import clone
 
 import margrave
 from margrave import GEPSVM, IGEPSVM, SVC, LocalSVC, ProximalSVM, SearchCV
-from margrave.cluster import exact
+from margrave.cluster import exact, shuffle
 from margrave.compose import cells
 
 X, y = problem(14_000, 3)  # more than any of the samples
@@ -63,7 +63,8 @@ def test_a_rare_class_among_many_has_its_landmarks(client):
     assert_alike(found, expected, 1e-8)
 
 
-def test_cells_are_the_same_to_the_last_bit(client):
+def test_cells_are_the_same_to_the_last_bit(client, monkeypatch):
+    monkeypatch.setattr(shuffle, "_slices", lambda *_: 3)
     rows, labels = np.vstack([X, X[:3000]]), np.append(y, y[:3000])  # copies, far apart
     weights = np.append(WEIGHTS > 0, np.ones(3000))
     model = LocalSVC(SVC(gamma=0.3, probability=True, class_weight="balanced"), 2000)
@@ -74,13 +75,14 @@ def test_cells_are_the_same_to_the_last_bit(client):
 
 
 def test_regions_too_large_for_a_worker_are_divided_before_they_are_sent(monkeypatch):
-    """With no client, Dask's threads do the work, and so they see these limits."""
-    for name, value in {"_MOST_BRANCHES": 3, "_SAMPLE": 300, "_LARGE_VALUES": 10_000}.items():
+    """With no client, threads do the work, and so they see these limits."""
+    for name, value in {"_MOST_BRANCHES": 3, "_SAMPLE": 300, "_LOAD_VALUES": 10_000}.items():
         monkeypatch.setattr(cells, name, value)
-    held, train = [], margrave.cluster.cells._train
+    held, train = [], margrave.cluster.cells.train_cells
     monkeypatch.setattr(
-        margrave.cluster.cells, "_train", lambda *args: held.append(len(args[-1])) or train(*args)
+        margrave.cluster.cells, "train_cells", lambda *a: held.append(len(a[2])) or train(*a)
     )
+    monkeypatch.setattr(margrave.cluster.cells, "_BUNDLE_LOAD", 1.5)
     model = LocalSVC(SVC(gamma=0.3), 500)
     expected, found = clone(model).fit(X, y), clone(model).fit(array(X), y)
     assert len(held) > 3 and max(held) < 1.3 * 10_000 / 4

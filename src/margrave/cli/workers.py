@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any
@@ -41,24 +40,15 @@ def are_asked_for() -> bool:
 @contextmanager
 def _connected(workers: int | None, address: Any) -> Iterator[None]:
     try:
-        import margrave.cluster  # noqa: F401
+        from margrave.cluster.tasks import PRIVATE
     except ImportError as error:
         raise click.ClickException(str(error)) from error
     from distributed import Client, LocalCluster
 
     with ExitStack() as stack:
         if workers:
-            address = stack.enter_context(
-                LocalCluster(
-                    n_workers=workers,
-                    threads_per_worker=1,
-                    memory_limit=1 / workers,
-                    host="127.0.0.1",
-                    dashboard_address=None,
-                    scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},  # any free port
-                    silence_logs=logging.CRITICAL,
-                )
-            )
+            shares = {"n_workers": workers, "threads_per_worker": 1, "memory_limit": 1 / workers}
+            address = stack.enter_context(LocalCluster(**shares, **PRIVATE))
         stack.enter_context(Client(address))
         yield
 

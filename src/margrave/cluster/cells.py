@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
 from margrave.cluster.partitions import Partitions
 from margrave.cluster.shuffle import regroup
-from margrave.cluster.tasks import compute, overheard, remote, retold
+from margrave.cluster.tasks import compute, overheard, retold
 from margrave.compose import LocalSVC
 from margrave.compose.base import pin_to_all_rows
 from margrave.compose.cells import Fence, Path, Plot, Surveyor
@@ -17,8 +20,13 @@ from margrave.compose.local import Trained, train_cells
 from margrave.estimator.inputs import Labels
 from margrave.planes.sampling import Labelled
 from margrave.reduce.distinct import Distinct
+from margrave.runtime.arrays import Indices
 from margrave.runtime.job import report
 from margrave.svm import SVC
+
+_BUNDLE_LOAD = 0.5
+
+Fences = dict[Path, Fence]
 
 
 def fit(model: LocalSVC, rows: Partitions, template: SVC) -> None:
@@ -28,30 +36,50 @@ def fit(model: LocalSVC, rows: Partitions, template: SVC) -> None:
     moments, drawn = rows.survey(lambda part: shortlist(part.rows), lambda a, b: shortlist(a + b))
     pin_to_all_rows(template, model, rows.labels, lambda: moments)
 
-    fences: dict[Path, Fence] = {}
+    fences, plots = _survey(surveyor, rows, drawn)
+
+    report("training cells", regions=len(plots))
+    bundles = _bundles(plots)
+    cut = partial(_cut, rows.labels, fences, bundles)
+    train = partial(overheard, _train, surveyor, template, rows.labels, fences)
+    copies = (1 + model.overlap) ** len(plots[-1].path)
+    row_bytes = copies * 8 * (drawn.X.size / len(drawn) + 2)
+    trained = Trained({path: fence.centres for path, fence in fences.items()}, {})
+    for centres, cells in chain(*retold(regroup(rows, cut, train, bundles, row_bytes))):
+        trained.centres.update(centres)
+        trained.cells.update(cells)
+    model.classes_ = rows.labels.classes
+    model._keep(trained, template)
+
+
+def _survey(surveyor: Surveyor, rows: Partitions, drawn: Labelled) -> tuple[Fences, list[Plot]]:
+    """Divide all space, and then with a pass for each level, whatever is too large for a worker."""
+    fences: Fences = {}
     plots, level = [], [surveyor.all_space(surveyor.keys(drawn.X))]
     found = [_fence(surveyor, rows.labels, level[0], drawn)]
     while True:
         fences |= {plot.path: fence for plot, fence in zip(level, found, strict=True) if fence}
         parts = [part for fence in found if fence for part in fence.plots]
         plots += [plot for plot in level if plot.path not in fences]
-        plots += [part for part in parts if not part.is_large]
-        if not (level := [part for part in parts if part.is_large]):
-            break
+        plots += [part for part in parts if part.load <= 1]
+        if not (level := [part for part in parts if part.load > 1]):
+            return fences, plots
         report("dividing", regions=len(level))
-        cut = partial(_cut, rows.labels, fences, level, surveyor)
-        fence = remote(_fence, surveyor, rows.labels)
-        found = compute(list(map(fence, level, regroup(rows, cut, len(level)))))
+        cut = partial(_cut_samples, surveyor, rows.labels, fences, level)
+        found = regroup(rows, cut, partial(_fence, surveyor, rows.labels), level)
 
-    report("training cells", regions=len(plots))
-    regions = regroup(rows, partial(_cut, rows.labels, fences, plots, None), len(plots))
-    train = remote(overheard, partial(_train, surveyor, template, rows.labels))
-    trained = Trained({path: fence.centres for path, fence in fences.items()}, {})
-    for centres, cells in retold(compute(list(map(train, plots, regions)))):
-        trained.centres.update(centres)
-        trained.cells.update(cells)
-    model.classes_ = rows.labels.classes
-    model._keep(trained, template)
+
+def _bundles(plots: list[Plot]) -> list[list[Plot]]:
+    """A task for each of the first division's parts. Those of later ones are many and small."""
+    bundles: list[list[Plot]] = []
+    load = math.inf
+    for plot in plots:
+        load += plot.load if len(plot.path) > 1 else math.inf
+        if load > _BUNDLE_LOAD:
+            bundles.append([])
+            load = plot.load
+        bundles[-1].append(plot)
+    return bundles
 
 
 def _distinct(labels: Labels, rows: Labelled) -> Distinct:
@@ -73,30 +101,37 @@ def _fence(surveyor: Surveyor, labels: Labels, plot: Plot, rows: Labelled) -> Fe
 
 
 def _cut(
-    labels: Labels,
-    fences: dict[Path, Fence],
-    plots: list[Plot],
-    sampler: Surveyor | None,
-    rows: Labelled,
+    labels: Labels, fences: Fences, bundles: list[list[Plot]], rows: Labelled
 ) -> Iterator[tuple[int, Labelled]]:
-    """The rows of each plot or, with a `sampler`, those that are in its sample."""
-    numbers = {plot.path: number for number, plot in enumerate(plots)}
-    if sampler is not None:
-        rows = rows.take(np.flatnonzero(sampler.keys(rows.X) <= max(each.bound for each in plots)))
-    if len(rows) == 0:
-        return
-    rows = _merged(labels, rows)
-    pending: list[tuple[Path, np.ndarray]] = [((), np.arange(len(rows)))]
+    """The rows that are in each bundle of plots, if any."""
+    rows, found = _merged(labels, rows), defaultdict(list)
+    numbers = {plot.path: number for number, bundle in enumerate(bundles) for plot in bundle}
+    on_the_way = {path[:depth] for path in numbers for depth in range(len(path))}
+    pending: list[tuple[Path, Indices]] = [((), np.arange(len(rows)))]
     while pending:
         path, chosen = pending.pop()
         if path in numbers:
-            yield numbers[path], rows.take(chosen)
-        elif path in fences:
+            found[numbers[path]].append(chosen)
+        elif path in on_the_way:
             parts = enumerate(fences[path].share_out(rows.X, chosen))
             pending += [((*path, place), chosen[part]) for place, part in parts if len(part)]
+    return ((number, rows.take(np.unique(np.concatenate(some)))) for number, some in found.items())
+
+
+def _cut_samples(
+    surveyor: Surveyor, labels: Labels, fences: Fences, plots: list[Plot], rows: Labelled
+) -> Iterable[tuple[int, Labelled]]:
+    rows = rows.take(np.flatnonzero(surveyor.keys(rows.X) <= max(plot.bound for plot in plots)))
+    return _cut(labels, fences, [[plot] for plot in plots], rows) if len(rows) else []
 
 
 def _train(
-    surveyor: Surveyor, template: SVC, labels: Labels, plot: Plot, rows: Labelled
-) -> Trained:
-    return train_cells(surveyor, template, _distinct(labels, rows), plot)
+    surveyor: Surveyor,
+    template: SVC,
+    labels: Labels,
+    fences: Fences,
+    plots: list[Plot],
+    rows: Labelled,
+) -> list[Trained]:
+    parts = _cut(labels, fences, [[plot] for plot in plots], rows) if plots[1:] else [(0, rows)]
+    return [train_cells(surveyor, template, _distinct(labels, some), plots[n]) for n, some in parts]

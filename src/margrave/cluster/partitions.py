@@ -65,11 +65,12 @@ class Partitions:
         self.labels = weigh_classes(tally.classes, every, totals, class_weight)
         self.counts: Floats = tally.counts[self.labels.weights > 0]
         self.shape, self._starts = (sum(sizes), width), np.cumsum([0, *sizes[:-1]]).tolist()
+        self.most_rows = max(sizes)  # in one partition
         self._read = functools.partial(_read, type(estimator).__name__, width, self.labels.classes)
 
-    def map(self, function: Function, *first: Any) -> list[Delayed]:
-        """A task for `function(*first, part)` on each part. An empty part gives None."""
-        visit = remote(_visit, self._read, functools.partial(function, *first))
+    def map(self, function: Function, *first: Any, empty: Any = None) -> list[Delayed]:
+        """A task for `function(*first, part)` on each part. An empty part gives `empty`."""
+        visit = remote(_visit, self._read, functools.partial(function, *first), empty)
         return list(map(visit, self._starts, self._X, self._targets))
 
     def survey(self, draw: Function, add: Function) -> tuple[Moments, Any]:
@@ -123,9 +124,9 @@ def _read(
     return Part(start + np.flatnonzero(weights), rows) if len(rows) else None
 
 
-def _visit(read: Function, function: Function, *piece: Any) -> Any:
+def _visit(read: Function, function: Function, empty: Any, *piece: Any) -> Any:
     part = read(*piece)
-    return None if part is None else function(part)
+    return empty if part is None else function(part)
 
 
 def _survey(draw: Function, part: Part) -> tuple[Moments, Any]:

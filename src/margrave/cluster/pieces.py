@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
 
 import dask.array as da
+import dask.utils
 import numpy as np
 from dask.delayed import Delayed, delayed
+from dask.task_spec import Alias, Task
 
 from margrave.cluster.tasks import compute, setting
 from margrave.estimator.base import is_dask
@@ -43,12 +46,27 @@ class Pieces:
         else:
             raise TypeError(f"Expected a Dask array or data frame, not a {type(data).__name__}.")
 
+    @functools.cached_property
+    def inputs(self) -> list[Delayed | Task]:
+        """The pieces as arguments. One that is only read goes inside the task that uses it.
+
+        Apart, the two tasks may run on different workers, and the whole piece would travel.
+        """
+        graph = dask.utils.ensure_dict(self.tasks[0].dask)
+
+        def inlined(piece: Delayed) -> Delayed | Task:
+            node = graph.get(piece.key)
+            node = graph.get(node.target) if isinstance(node, Alias) else node
+            return node if isinstance(node, Task) and not node.dependencies else piece
+
+        return list(map(inlined, self.tasks))
+
     def sizes(self, like: Pieces | None = None) -> Sequence[int]:
         """The rows of each piece. Counting takes a pass, which a guess from `like` may spare."""
         if self._sizes is None and like is not None and len(like.tasks) == len(self.tasks):
             return like.sizes()
         if self._sizes is None:
-            self._sizes = compute([delayed(np.size)(task, 0) for task in self.tasks])
+            self._sizes = compute([delayed(np.size)(piece, 0) for piece in self.inputs])
         return self._sizes
 
 
@@ -72,7 +90,7 @@ def indexable(X: Any) -> da.Array:
     return da.concatenate([da.from_delayed(x, (size, width), meta=like) for x, size in sized])
 
 
-def aligned(X: Any, y: Any, weights: Any, *, guess: bool) -> list[tuple[int, Delayed, Any, Any]]:
+def aligned(X: Any, y: Any, weights: Any, *, guess: bool) -> list[tuple[int, Any, Any, Any]]:
     """Each piece of X with its size, its targets and its weights, matched by position.
 
     With `guess`, X may be taken to be cut as y is. Whoever reads it must then check the size.
@@ -85,7 +103,7 @@ def aligned(X: Any, y: Any, weights: Any, *, guess: bool) -> list[tuple[int, Del
         raise ValueError("X has no rows.")
     is_uniform = weights is None or np.isscalar(weights)
     weights = [weights] * len(sizes) if is_uniform else _cut(weights, sizes, "sample_weight")
-    return list(zip(sizes, X.tasks, _cut(y, sizes, "y"), weights, strict=True))
+    return list(zip(sizes, X.inputs, _cut(y, sizes, "y"), weights, strict=True))
 
 
 def _cut(values: Any, sizes: Sequence[int], name: str) -> list[Delayed]:

@@ -6,7 +6,7 @@ import copy
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from contextvars import Context, ContextVar
+from contextvars import ContextVar
 from typing import Any
 
 import dask.array as da
@@ -15,7 +15,7 @@ from sklearn.metrics import accuracy_score
 
 from margrave.cluster.partitions import part_weights
 from margrave.cluster.pieces import Pieces, aligned, example
-from margrave.cluster.tasks import remote, total
+from margrave.cluster.tasks import outside_jobs, remote, total
 from margrave.estimator.gamma import Moments
 from margrave.estimator.inputs import check_targets
 
@@ -24,10 +24,10 @@ _is_lazy = ContextVar("margrave_is_lazy", default=True)
 
 def predict(model: Any, method: str, X: Any, like: Any = None) -> Any:
     """A Dask array of what the method returns. `like` is its result for any rows, if known."""
-    pieces = Pieces(X).tasks
+    pieces = Pieces(X).inputs
     none = (getattr(model, method)(example(X)) if like is None else like)[:0]
-    # The copy outlasts a refit, and the empty context leaves out the deadline of a running job.
-    task = Context().run(remote, _predict, copy.copy(model), method, none)
+    # The copy outlasts a refit, and the result outlasts the job that is running now.
+    task = outside_jobs(remote, _predict, copy.copy(model), method, none)
     sizes = X.chunks[0] if isinstance(X, da.Array) else [math.nan] * len(pieces)
     parts = [
         da.from_delayed(task(piece), (size, *none.shape[1:]), meta=none)

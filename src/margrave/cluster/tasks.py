@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextvars
 import functools
+import logging
 import threading
 import time
 import uuid
@@ -23,6 +24,16 @@ from margrave.runtime.job import running, time_left
 Function = Callable[..., Any]
 Heard = tuple[Any, list[Warning]]
 
+# For a cluster of our own: it listens on the loopback address alone, and keeps quiet.
+PRIVATE: dict[str, Any] = {
+    "host": "127.0.0.1",
+    "protocol": "tcp",
+    "dashboard_address": None,
+    "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},  # its status pages, on a free port
+    "worker_dashboard_address": "127.0.0.1:0",
+    "silence_logs": logging.CRITICAL,
+}
+
 _configuring = threading.Lock()
 _lock, _recording = threading.Lock(), ExitStack()
 _listeners, _caught = 0, list[warnings.WarningMessage]()
@@ -41,7 +52,16 @@ class _Job:
 
 
 def _run(job: _Job, *args: Any) -> Any:
-    return contextvars.Context().run(job.run, *args)  # or local threads join the caller's job
+    return outside_jobs(job.run, *args)  # threads in the caller's process would join its job
+
+
+def outside_jobs(function: Function, *args: Any) -> Any:
+    """Call it as if no job were running. Dask's own context stays."""
+    context = contextvars.Context()
+    for variable, value in contextvars.copy_context().items():
+        if not variable.name.startswith("margrave"):
+            context.run(variable.set, value)
+    return context.run(function, *args)
 
 
 def remote(function: Function, *first: Any) -> Callable[..., Delayed]:
@@ -64,9 +84,9 @@ def _add(add: Function, first: Any, second: Any = None) -> Any:
     return second if first is None else first if second is None else add(first, second)
 
 
-def compute(tasks: Any) -> Any:
+def compute(tasks: Any, client: distributed.Client | None = None) -> Any:
     with sending_data():
-        return dask.compute(delayed(tasks), optimize_graph=False)[0]
+        return dask.compute(delayed(tasks), optimize_graph=False, scheduler=client)[0]
 
 
 @contextmanager

@@ -28,7 +28,7 @@ _SAMPLE = 8192
 _LOPSIDED = 0.9  # k-means has only peeled off outliers if one part keeps this share
 _HALVING_SAMPLE = 2000
 _SLACK = 2  # a cell may hold this many times its due before it is split again
-_LARGE_VALUES = 2**24
+_LOAD_VALUES = 2**24
 _LAST_KEY = 2**64 - 1
 
 # The centres that divide a region, and the number of its first part; or the number of its cell.
@@ -41,7 +41,7 @@ class Plot(NamedTuple):
 
     path: Path
     bound: int  # its sample is the points whose keys are at most this
-    is_large: bool  # too large to hand to a worker, even if it has one class
+    load: float  # about its size, in units of the most that is handed to one worker
 
 
 class Fence(NamedTuple):
@@ -88,7 +88,7 @@ class Surveyor(NamedTuple):
 
     def all_space(self, keys: Keys) -> Plot:
         least = np.unique(keys[self.shortlist(keys)])
-        return Plot((), int(least[-2]) if len(least) > _SAMPLE else _LAST_KEY, False)
+        return Plot((), int(least[-2]) if len(least) > _SAMPLE else _LAST_KEY, 0.0)
 
     def divide(
         self, data: Distinct, plot: Plot | None
@@ -98,7 +98,7 @@ class Surveyor(NamedTuple):
 
         def split(task: tuple[Plot, Indices]) -> tuple[Fence | None, list[Indices]]:
             plot, points = task
-            if np.ptp(data.codes[points]) == 0 and not plot.is_large:
+            if np.ptp(data.codes[points]) == 0 and plot.load <= 1:
                 return None, []
             rows = data.rows[points]
             fence = self.fence(plot, data.X, rows, keys[points])
@@ -133,8 +133,8 @@ class Surveyor(NamedTuple):
             fence, sizes = _around(_halving_centres(X, every, random), X, 0)
         for place, size in enumerate(sizes):
             bound = min(plot.bound * max(_SAMPLE, size) // size, _LAST_KEY)
-            is_large = size / share * X.size / len(every) > _LARGE_VALUES
-            fence.plots.append(Plot((*plot.path, place), bound, is_large))
+            load = size / share * X.size / len(every) / _LOAD_VALUES
+            fence.plots.append(Plot((*plot.path, place), bound, load))
         return fence if len(sizes) > 1 else None
 
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -51,9 +52,11 @@ class ParquetFiles:
                 )
 
     def read(self, piece: int, columns: list[str] | None = None) -> pa.Table:
-        with readable(self.pieces[piece].path):
-            columns = columns or self.columns
-            return self.pieces[piece].to_table(self._schema, columns, use_threads=False)
+        return self.reader(piece, columns)()
+
+    def reader(self, piece: int, columns: list[str] | None = None) -> Callable[[], pa.Table]:
+        """A function that reads the piece, and is small enough to send."""
+        return partial(_read, self.pieces[piece], self._schema, columns or self.columns)
 
     def batches(self) -> Iterator[pa.Table]:
         """All rows. Small files are joined, as a few rows may leave a spelling in doubt."""
@@ -76,6 +79,11 @@ def readable(name: str) -> Iterator[None]:
         yield
     except (OSError, pa.ArrowException) as error:
         raise ValueError(f"{name} cannot be read as Parquet: {error}") from None
+
+
+def _read(piece: Any, schema: pa.Schema, columns: list[str]) -> pa.Table:
+    with readable(piece.path):
+        return piece.to_table(schema, columns, use_threads=False)
 
 
 def _visible_files(folder: Path) -> list[Path]:

@@ -8,12 +8,14 @@ from __future__ import annotations
 
 import copy
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import dask.array as da
 import numpy as np
 import pyarrow as pa
+from dask.delayed import delayed
 
 from margrave.cluster.tasks import compute, remote
 from margrave.io.cells import Cells, Source
@@ -67,15 +69,14 @@ class SpreadCells(Cells):
         ]
         for formats in self.each_column(_settle_spelling, spelt):
             self.source.date_formats.update(formats)
-        task, like = remote(_prepare, self, preparation), np.empty((0, preparation.width))
-        sizes = (len(self._rows_of(piece)) for piece in range(len(self._files.pieces)))
-        return da.concatenate(
-            [
-                da.from_delayed(task(piece), (size, preparation.width), meta=like)
-                for piece, size in enumerate(sizes)
-                if size
-            ]
-        )
+        parts, like = [], np.empty((0, preparation.width))
+        for piece, (start, end) in enumerate(itertools.pairwise(self._starts)):
+            if size := len(self._rows_of(piece)):
+                kept = None if self._kept is None else self._kept[start:end]
+                given = self._files.reader(piece), self.source, preparation, start, kept
+                task = delayed(functools.partial(_prepare, *given))()
+                parts.append(da.from_delayed(task, (size, preparation.width), meta=like))
+        return da.concatenate(parts)
 
     def _rows_of(self, piece: int) -> np.ndarray:
         start, end = self._starts[piece : piece + 2]
@@ -101,8 +102,13 @@ def _settle_spelling(cells: Any, feature: NumberColumn) -> dict[str, Sequence[st
     return cells.source.date_formats
 
 
-def _prepare(cells: SpreadCells, preparation: TablePreparation, piece: int) -> Any:
-    table, rows = cells._files.read(piece), cells._rows_of(piece)
-    table = table if len(rows) == len(table) else table.take(rows)
-    numbers = cells._starts[piece] + rows + 1
-    return preparation.transform(Cells(table, copy.deepcopy(cells.source), numbers))
+def _prepare(
+    read: Callable[[], pa.Table],
+    source: Source,
+    preparation: TablePreparation,
+    start: int,
+    kept: np.ndarray | None,
+) -> Any:
+    table = read()
+    cells = Cells(table, copy.deepcopy(source), start + 1 + np.arange(len(table)))
+    return preparation.transform(cells if kept is None else cells.take(np.flatnonzero(kept)))

@@ -48,7 +48,7 @@ class Labelled:
         rows = cls(X, codes, weights)
         return rows if weights.all() else rows.take(np.flatnonzero(weights))
 
-    def take(self, rows: Indices) -> Labelled:
+    def take(self, rows: Indices | slice) -> Labelled:
         return Labelled(self.X[rows], self.codes[rows], self.weights[rows])
 
     def by_class(self, classes: int) -> list[Indices]:

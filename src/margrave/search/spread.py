@@ -7,7 +7,6 @@ the cluster stay there, and each fit is spread over it.
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextvars import Context
 from dataclasses import replace
 from typing import Any
 
@@ -48,5 +47,5 @@ def _search(trial: Trial, planned: list[Group], config: dict[str, Any], number: 
     group = replace(group, estimator=groups.configured(group.estimator, threads))
     with config_context(**config):
         if groups.has_deadline(group.estimator):  # which it would lose in the task's own job
-            return Context().run(tasks.overheard, groups.run, group, trial)
+            return tasks.outside_jobs(tasks.overheard, groups.run, group, trial)
         return tasks.overheard(groups.run, group, trial)
