@@ -6,13 +6,13 @@ python benchmarks/cluster.py large --methods SVC --folder rows     keep the file
 """
 
 import argparse
-import logging
 import resource
 import tempfile
 import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -23,6 +23,7 @@ from sklearn.datasets import make_classification
 
 from margrave import IGEPSVM, SVC, LocalSVC, ProximalSVM, SearchCV
 from margrave.cluster import exact
+from margrave.cluster.tasks import PRIVATE, sending_data
 
 FEATURES, FILE_ROWS = 50, 150_000
 LARGE = {"IGEPSVM": IGEPSVM(), "LocalSVC": LocalSVC(SVC(C=10)), "SVC": SVC(C=10)}
@@ -30,9 +31,7 @@ LARGE = {"IGEPSVM": IGEPSVM(), "LocalSVC": LocalSVC(SVC(C=10)), "SVC": SVC(C=10)
 
 @contextmanager
 def workers(count, memory=None):
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.ERROR}
-    options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
-    cluster = LocalCluster(n_workers=count, threads_per_worker=1, memory_limit=memory, **options)
+    cluster = LocalCluster(n_workers=count, threads_per_worker=1, memory_limit=memory, **PRIVATE)
     with cluster, Client(cluster) as client:
         yield client
 
@@ -67,7 +66,7 @@ def write(folder, number):
 def report_rounds():
     find = exact._Scan.find
 
-    def timed(scan, model, in_hand):
+    def told(scan, model, in_hand):
         started, moved = time.perf_counter(), bytes_moved()
         found = find(scan, model, in_hand)
         print(
@@ -77,7 +76,7 @@ def report_rounds():
         )
         return found
 
-    exact._Scan.find = timed
+    exact._Scan.find = told
 
 
 def large(folder, options):
@@ -88,7 +87,7 @@ def large(folder, options):
     size = sum(path.stat().st_size for path in folder.glob("*.parquet"))
     print(f"{size / 1e9:.2f} GB of Parquet, on two workers of {options.memory}")
     report_rounds()
-    for name in options.methods:
+    for name in options.methods or LARGE:
         with workers(2, options.memory) as client:
             table, before = dd.read_parquet(folder), set(client.nthreads())
             started, moved = time.perf_counter(), bytes_moved()
@@ -106,24 +105,45 @@ def large(folder, options):
 def speedup(options):
     X, y = make_classification(options.rows, 20, n_informative=10, random_state=0)
     search = SearchCV(SVC(), {"C": [1, 4, 16], "gamma": [0.01, 0.03]}, refit=False)
-    jobs = [(IGEPSVM(), 1), (ProximalSVM(), 1), (LocalSVC(), 2), (search, 100)]
-    times = {}
-    for count in 1, 2:
-        with workers(count) as client:
-            for model, stride in jobs:
-                rows = X[::stride].copy(), y[::stride].copy()
-                if model is not search:
-                    rows = client.persist([da.from_array(r, {0: len(r) // 16 + 1}) for r in rows])
-                    wait(rows)
-                model.fit(*(each[: len(each) // 8] for each in rows))  # loads the compiled code
-                for _ in range(options.repeats):
-                    started = time.perf_counter()
-                    model.fit(*rows)
-                    times.setdefault((model, count), []).append(time.perf_counter() - started)
-    for model, stride in jobs:
-        one, two = (np.median(times[model, count]) for count in (1, 2))
-        name = f"{type(model).__name__}, {len(y[::stride]):,} rows"
-        print(f"{name}: one worker {one:.2f} s, two {two:.2f} s, {one / two:.2f}x")
+    jobs = [(IGEPSVM(), 1), (ProximalSVM(), 1), (LocalSVC(), 1), (LocalSVC(), 2), (search, 50)]
+    with workers(1) as one, workers(2) as two:
+        for model, stride in jobs:
+            if options.methods and type(model).__name__ not in options.methods:
+                continue
+            rows, times = (X[::stride].copy(), y[::stride].copy()), []
+            placed = [rows if model is search else place(rows, client) for client in (one, two)]
+            for _ in range(1 + options.repeats):  # in turns, so that a slow spell falls on both
+                times.append([timed(model, *each) for each in zip(placed, (one, two), strict=True)])
+                times[-1] += [max(client.run(steady_work).values()) for client in (one, two)]
+            alone, both, solo, duet = np.median(
+                times[1:], axis=0
+            )  # the first loads the compiled code
+            name = f"{type(model).__name__}, {len(rows[1]):,} rows"
+            print(f"{name}: one worker {alone:.2f} s, two {both:.2f} s, {alone / both:.2f}x")
+            print(f"  independent products of matrices gained {2 * solo / duet:.2f}x meanwhile")
+
+
+def steady_work():
+    """What the machine allows: a virtual one may not give two cores twice the speed of one."""
+    square, started = np.ones((500, 500)), time.perf_counter()
+    for _ in range(100):
+        square @ square
+    return time.perf_counter() - started
+
+
+def place(arrays, client):
+    with sending_data():
+        placed = client.persist([da.from_array(a, {0: len(a) // 16 + 1}, False) for a in arrays])
+    with client.as_current():
+        wait(placed)
+    return placed
+
+
+def timed(model, rows, client):
+    with client.as_current(), dask.config.set(scheduler=client):
+        started = time.perf_counter()
+        model.fit(*rows)
+        return time.perf_counter() - started
 
 
 def main():
@@ -131,11 +151,11 @@ def main():
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("task", choices=["speedup", "large"])
-    parser.add_argument("--rows", type=int, default=2_000_000, help="for speedup")
+    parser.add_argument("--rows", type=int, default=1_000_000, help="for speedup")
     parser.add_argument("--repeats", type=int, default=3, help="for speedup")
     parser.add_argument("--gigabytes", type=float, default=6)
     parser.add_argument("--memory", default="1.5GB", help="the limit for each worker")
-    parser.add_argument("--methods", nargs="+", choices=LARGE, default=list(LARGE))
+    parser.add_argument("--methods", nargs="+", help="by class name; default: all")
     parser.add_argument("--folder", type=Path, help="default: a temporary one")
     options = parser.parse_args()
     if options.task == "speedup":

@@ -65,6 +65,7 @@ def test_a_rare_class_among_many_has_its_landmarks(client):
 
 def test_cells_are_the_same_to_the_last_bit(client, monkeypatch):
     monkeypatch.setattr(shuffle, "_slices", lambda *_: 3)
+    monkeypatch.setattr(margrave.cluster.cells, "_TASKS_PER_THREAD", 1)
     rows, labels = np.vstack([X, X[:3000]]), np.append(y, y[:3000])  # copies, far apart
     weights = np.append(WEIGHTS > 0, np.ones(3000))
     model = LocalSVC(SVC(gamma=0.3, probability=True, class_weight="balanced"), 2000)
@@ -82,7 +83,6 @@ def test_regions_too_large_for_a_worker_are_divided_before_they_are_sent(monkeyp
     monkeypatch.setattr(
         margrave.cluster.cells, "train_cells", lambda *a: held.append(len(a[2])) or train(*a)
     )
-    monkeypatch.setattr(margrave.cluster.cells, "_BUNDLE_LOAD", 1.5)
     model = LocalSVC(SVC(gamma=0.3), 500)
     expected, found = clone(model).fit(X, y), clone(model).fit(array(X), y)
     assert len(held) > 3 and max(held) < 1.3 * 10_000 / 4

@@ -12,7 +12,7 @@ import numpy as np
 
 from margrave.cluster.partitions import Partitions
 from margrave.cluster.shuffle import regroup
-from margrave.cluster.tasks import compute, overheard, retold
+from margrave.cluster.tasks import active_client, compute, overheard, retold
 from margrave.compose import LocalSVC
 from margrave.compose.base import pin_to_all_rows
 from margrave.compose.cells import Fence, Path, Plot, Surveyor
@@ -24,7 +24,7 @@ from margrave.runtime.arrays import Indices
 from margrave.runtime.job import report
 from margrave.svm import SVC
 
-_BUNDLE_LOAD = 0.5
+_BUNDLE_LOAD, _TASKS_PER_THREAD = 0.5, 8
 
 Fences = dict[Path, Fence]
 
@@ -70,12 +70,13 @@ def _survey(surveyor: Surveyor, rows: Partitions, drawn: Labelled) -> tuple[Fenc
 
 
 def _bundles(plots: list[Plot]) -> list[list[Plot]]:
-    """A task for each of the first division's parts. Those of later ones are many and small."""
+    """The plots of each task. Small ones go together, while that leaves every thread several."""
+    threads = sum(client.nthreads().values()) if (client := active_client()) else 1
+    most = min(sum(plot.load for plot in plots) / _TASKS_PER_THREAD / max(threads, 1), _BUNDLE_LOAD)
     bundles: list[list[Plot]] = []
     load = math.inf
     for plot in plots:
-        load += plot.load if len(plot.path) > 1 else math.inf
-        if load > _BUNDLE_LOAD:
+        if (load := load + plot.load) > most:
             bundles.append([])
             load = plot.load
         bundles[-1].append(plot)

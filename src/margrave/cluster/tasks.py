@@ -114,10 +114,14 @@ def active_client() -> distributed.Client | None:
     return None
 
 
-def as_they_end(client: distributed.Client, tasks: Sequence[Delayed]) -> Iterator[tuple[int, Any]]:
-    """The number and result of each task."""
+def as_they_end(client: distributed.Client, task: Function, count: int) -> Iterator[Any]:
+    """The number and result of each `task(number)`. The low numbers start first."""
+    tasks = []
+    for number in range(count):
+        with dask.annotate(priority=-number):
+            tasks.append(task(number))
     with sending_data():
-        futures = client.compute(list(tasks), optimize_graph=False)
+        futures = client.compute(tasks, optimize_graph=False)
     numbers = {future.key: number for number, future in enumerate(futures)}
     try:
         for future in distributed.as_completed(futures):

@@ -34,7 +34,7 @@ def run(planned: list[Group], trial: Trial, tick: Callable[[], None]) -> list[Fi
     if (client := tasks.active_client()) is None:
         return None
     task, heard = tasks.remote(_search, trial, planned, get_config()), {}
-    for number, result in tasks.as_they_end(client, list(map(task, range(len(planned))))):
+    for number, result in tasks.as_they_end(client, task, len(planned)):
         heard[number] = result
         for _ in result[0].records:
             tick()
