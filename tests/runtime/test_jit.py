@@ -54,6 +54,20 @@ def test_the_cache_notices_a_change_in_a_called_file(package):
     assert run(CALL, package).split() == ["6"]
 
 
+def test_an_upgrade_may_rename_the_types_in_the_cache(package):
+    source = """from collections import namedtuple
+from margrave.runtime.jit import compiled
+{0} = namedtuple("{0}", "size")
+@compiled
+def size(shape):
+    return shape.size
+print(size({0}(3)))
+"""
+    for name in "Old", "New":
+        (package / "toy/shapes.py").write_text(source.format(name))
+        assert run("import toy.shapes", package).split() == ["3"]
+
+
 def test_works_with_nowhere_to_write(package):
     blocked = package / "toy/__pycache__"
     blocked.touch()  # a file in the way stops even root

@@ -24,7 +24,10 @@ def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]
     with contextlib.suppress(RuntimeError):  # no writable folder: compile in every process
         dispatcher.enable_caching()
         # Numba watches the function's own file alone, and would miss a change in one it calls.
-        dispatcher._cache._cache_file._source_stamp = _fingerprint(sys.modules[function.__module__])
+        # The version is what it checks first, before it unpickles types that may since have gone.
+        stamp = _fingerprint(sys.modules[function.__module__])
+        files = dispatcher._cache._cache_file
+        files._version, files._source_stamp = (files._version, stamp), stamp
     return dispatcher
 
 
