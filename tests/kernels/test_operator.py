@@ -4,10 +4,12 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from optimality import kernel_matrix
 from scipy import sparse
+from sklearn.metrics.pairwise import rbf_kernel
 
 from margrave.kernels import Basis, Called, Kernel, Precomputed, tiles
 from margrave.kernels.cached import Cached
 from margrave.kernels.duplicates import group_duplicates
+from margrave.kernels.inverted import Inverted, is_like_text
 from margrave.kernels.operator import SAFETY
 from margrave.kernels.points import Points
 from margrave.kernels.pruned import Pruned, spatial_order
@@ -212,3 +214,21 @@ def test_neighbourhoods_follow_the_datas_own_dimension_not_its_width(dimensions,
     rng = np.random.default_rng(0)
     X = rng.normal(size=(1000, dimensions)) @ rng.normal(size=(dimensions, 300))
     assert Basis(Kernel("rbf", 1e-3), X).gram().has_neighbourhoods() == expected
+
+
+@pytest.mark.parametrize("columns", [1, 9000])
+def test_an_inverted_index_gives_the_same_sums(columns):
+    rng = np.random.default_rng(0)
+    words = rng.zipf(1.1, 5000 * 80) % 20_000
+    X = sparse.csr_array((rng.random(len(words)) / 9, (np.arange(5000).repeat(80), words)))
+    kernel, rows = Kernel("rbf", 0.7), rng.choice(5000, 3000)
+    gram, chosen, coef = (
+        Basis(kernel, X).gram(),
+        rng.choice(5000, columns),
+        rng.normal(size=columns),
+    )
+    assert is_like_text(gram)
+    assert not is_like_text(Basis(kernel, X[:, :2000]).gram())
+    sums = Inverted(kernel, gram.left, gram.left).apply(rows, chosen, coef, np.float32)
+    error = sums - rbf_kernel(X[rows], X, gamma=0.7) @ np.bincount(chosen, coef, 5000)
+    assert np.abs(error).max() < 3 * gram.rounding(chosen, coef, np.float32)

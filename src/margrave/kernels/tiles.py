@@ -11,6 +11,7 @@ from margrave.kernels.products import dot_products, squared_distances
 from margrave.runtime.arrays import Floats, Indices
 from margrave.runtime.jit import compiled, inlined
 from margrave.runtime.simd import (
+    Lanes,
     accumulate,
     exp2,
     lane_count,
@@ -124,10 +125,10 @@ def fill_tile(formula: Formula, panel: Panel, side: Side, columns: Indices) -> N
 
     tile, lanes, scale = panel.tile, lane_count(panel.tile), formula.scale
     if formula.kind == GAUSSIAN:
-        own = load(panel.squares, 0) * (-0.5 * scale)
+        own = load(panel.squares, 0)
         for j in range(len(columns)):
-            lengths = own + side.squares[columns[j]] * (-0.5 * scale)
-            store(tile, j * lanes, exp2(load(tile, j * lanes) * scale + lengths))
+            square = side.squares[columns[j]]
+            store(tile, j * lanes, gaussian(scale, load(tile, j * lanes), own, square))
     elif formula.kind == DISTANT_GAUSSIAN:
         for j in range(len(columns)):
             store(tile, j * lanes, exp2(load(tile, j * lanes) * (-0.5 * scale)))
@@ -145,6 +146,11 @@ def fill_tile(formula: Formula, panel: Panel, side: Side, columns: Indices) -> N
                     power *= t
                 t, degree = t * t, degree >> 1
             store(tile, j * lanes, power)
+
+
+@inlined
+def gaussian(scale: float, products: Lanes, squares: Lanes, square: float) -> Lanes:
+    return exp2(products * scale + (squares * (-0.5 * scale) + square * (-0.5 * scale)))
 
 
 @compiled

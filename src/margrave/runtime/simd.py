@@ -135,6 +135,21 @@ def store(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Start to bring an element into the cache. It need not exist."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
+        address = _address(context, builder, array, values, ir.IntType(8))
+        arguments = [address, *map(ir.IntType(32), (0, 3, 1))]  # to read, to keep, as data
+        kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
+        builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), arguments
+        )
+
+    return types.none(array, types.intp), generate
+
+
+@intrinsic
 def accumulate(_: Any, totals: Any, offset: Any, lanes: Any) -> Any:
     """Add a vector of either precision to float64 `totals`."""
 

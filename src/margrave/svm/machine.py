@@ -14,6 +14,7 @@ from margrave.estimator.base import Estimator, derived
 from margrave.estimator.gamma import KERNEL_CONSTRAINTS, resolve_kernel
 from margrave.estimator.inputs import check_features
 from margrave.kernels import Basis, Called, Kernel, Operator, Precomputed
+from margrave.kernels.inverted import Inverted, is_like_text
 from margrave.kernels.points import Points
 from margrave.kernels.pruned import Pruned, spatial_order
 from margrave.kernels.rows import spread_sample
@@ -144,6 +145,8 @@ class KernelMachine(Estimator):
         if current_device() is None and (order := spatial_order(gram)) is not None:
             data.reorder(order)
             operator = Pruned(kernel, Points(X, basis.points.frame, data.rows))
+        elif current_device() is None and is_like_text(gram):
+            operator = Inverted(kernel, basis.points, basis.points)
         return data, Gram(operator, np.arange(len(data.rows)), kernel, origin)
 
     def _supplied_operator(self, X: Any) -> Operator:

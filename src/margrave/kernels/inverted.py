@@ -1,0 +1,138 @@
+"""The RBF kernel of a large set of texts with itself, through an inverted index.
+
+Two texts share few of their words, but a panel pays for every word of each column. Here a rare word
+costs only the rows that have it. The commonest words keep dense vectors.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from margrave.kernels import tiles
+from margrave.kernels.computed import Computed
+from margrave.kernels.panel import Side
+from margrave.kernels.rows import spread_sample
+from margrave.runtime.arrays import Floats, Indices, Precision
+from margrave.runtime.jit import compiled
+from margrave.runtime.job import in_slices, time_left
+from margrave.runtime.memory import aligned
+from margrave.runtime.simd import accumulate, lane_count, load, prefetch, splat, store
+
+_CHUNK = 2048  # rows indexed together: their products stay in the first-level cache
+_COMMON = 64  # words with vectors, which stay in the second
+_CROWDED = 3000  # distinct words in a panel, past which it outgrows that
+_COLUMNS_PER_CALL = 8192
+
+
+def is_like_text(gram: Computed) -> bool:
+    points = gram.left
+    if gram.formula.kind != tiles.GAUSSIAN or points.rows.dense or len(points) < 2 * _CHUNK:
+        return False
+    if not _CROWDED < points.rows.width < 4 * _CHUNK * points.mean_entries:  # bounds the index
+        return False
+    sample = points.side(np.float64).take(spread_sample(np.arange(len(points))))
+    return len(np.unique(sample.rows.features)) > _CROWDED
+
+
+class Index(NamedTuple):
+    """In chunk c, a rare word w is in `rows[starts[k]:starts[k + 1]]`, where k = c * width + w."""
+
+    starts: Indices
+    rows: NDArray[np.uint16]  # counted from the chunk's first
+    values: Floats
+    slots: NDArray[np.int8]  # of each word among the common ones, or -1
+    vectors: Floats  # by chunk and slot
+    squares: Floats  # by chunk
+
+
+class Inverted(Computed):
+    """The index covers all the rows, so it serves when most of them are asked for."""
+
+    def apply(
+        self, rows: Indices, columns: Indices, coef: Floats, dtype: Precision = np.float64
+    ) -> Floats:
+        if dtype is not np.float32 or 2 * len(rows) < self.shape[0]:
+            return super().apply(rows, columns, coef, dtype)
+        index, side, coef = self._index, self.left.side(dtype), coef.astype(dtype)
+        sums = np.zeros(index.squares.shape)
+
+        def add(part: slice) -> None:
+            products, scale = aligned(1, _CHUNK, dtype)[0], self.formula.scale
+            for chunk in range(part.start, part.stop):
+                for first in range(0, len(columns), _COLUMNS_PER_CALL):
+                    time_left()
+                    some = slice(first, first + _COLUMNS_PER_CALL)
+                    _add(
+                        scale, index, chunk, side, columns[some], coef[some], products, sums[chunk]
+                    )
+
+        in_slices(add, len(sums), _CHUNK * len(columns) * self.cost)
+        return sums.ravel()[rows]
+
+    @cached_property
+    def _index(self) -> Index:
+        (values, starts, words, width, _), squares, _ = self.left.side(np.float32)
+        chunks = (len(squares) - 1) // _CHUNK + 1
+        chunk, row = np.divmod(np.arange(len(squares)).repeat(np.diff(starts)), _CHUNK)
+        common = np.argsort(-np.bincount(words, minlength=width), kind="stable")[:_COMMON]
+        slots = np.full(width, -1, np.int8)
+        slots[common] = np.arange(_COMMON)
+        rare, slot = slots[words] < 0, slots[words]
+        vectors = aligned(chunks * _COMMON, _CHUNK + 16, np.float32).reshape(chunks, _COMMON, -1)
+        vectors[:] = 0
+        vectors[chunk[~rare], slot[~rare], row[~rare]] = values[~rare]
+        places = row[rare], (chunk * width + words)[rare]
+        by_word = sparse.csc_array((values[rare], places), (_CHUNK, chunks * width))
+        return Index(
+            by_word.indptr.astype(np.uint32),
+            by_word.indices.astype(np.uint16),
+            by_word.data,
+            slots,
+            vectors,
+            np.pad(squares, (0, -len(squares) % _CHUNK)).reshape(chunks, _CHUNK),
+        )
+
+
+@compiled
+def _add(
+    scale: float,
+    index: Index,
+    chunk: int,
+    side: Side,
+    columns: Indices,
+    coef: Floats,
+    products: Floats,
+    sums: Floats,
+) -> None:
+    """Add coef[j] * k(row, columns[j]) to the sum of each row of the chunk."""
+    rows, lanes = side.rows, lane_count(products)
+    starts, vectors = index.starts[chunk * rows.width :], index.vectors[chunk]
+    slots, factors = np.empty(_COMMON + 1, np.intp), np.empty(_COMMON + 1, np.float32)
+    for j, column in enumerate(columns):
+        words = rows.features[rows.starts[column] : rows.starts[column + 1]]
+        values, common = rows.values[rows.starts[column] :], 0
+        for k, word in enumerate(words):
+            prefetch(index.rows, starts[np.uint32(word)])
+            prefetch(index.values, starts[np.uint32(word)])
+            slots[common], factors[common] = index.slots[np.uint32(word)], values[k]
+            common += slots[common] >= 0
+        for at in range(0, _CHUNK, lanes):
+            product = splat(products, 0)
+            for k in range(common):
+                product += load(vectors, slots[k] * vectors.shape[1] + at) * factors[k]
+            store(products, at, product)
+        for k, word in enumerate(words):
+            place, end = np.uintp(starts[np.uint32(word)]), np.uintp(starts[np.uint32(word) + 1])
+            value = values[k]
+            while place < end:
+                products[index.rows[place]] += index.values[place] * value
+                place += np.uintp(1)
+        for at in range(0, _CHUNK, lanes):
+            own = load(index.squares, chunk * _CHUNK + at)
+            kernel = tiles.gaussian(scale, load(products, at), own, side.squares[column])
+            accumulate(sums, at, coef[j] * kernel)
