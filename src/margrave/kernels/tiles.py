@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,6 @@ from margrave.kernels.products import dot_products, squared_distances
 from margrave.runtime.arrays import Floats, Indices
 from margrave.runtime.jit import compiled, inlined
 from margrave.runtime.simd import (
-    Lanes,
     accumulate,
     exp2,
     lane_count,
@@ -149,7 +148,7 @@ def fill_tile(formula: Formula, panel: Panel, side: Side, columns: Indices) -> N
 
 
 @inlined
-def gaussian(scale: float, products: Lanes, squares: Lanes, square: float) -> Lanes:
+def gaussian(scale: float, products: Any, squares: Any, square: float) -> Any:
     return exp2(products * scale + (squares * (-0.5 * scale) + square * (-0.5 * scale)))
 
 
