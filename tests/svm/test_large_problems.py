@@ -1,11 +1,15 @@
 """Problems big enough for stored columns, overlapped rounds and a sampled certificate."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 from optimality import kkt_gap
 from scipy import sparse
+from sklearn import svm
 
-from margrave import SVC
+from margrave import SVC, SVR
+from margrave.solver import descent
 
 
 def wide_rows(rng):
@@ -20,9 +24,9 @@ def text(rng):
     return X, X @ rng.normal(size=600)
 
 
-def low_dimensional(rng):
-    X = rng.normal(size=(5000, 6))
-    return X, np.sin(3 * X[:, 0]) + X[:, 1] * X[:, 2] + rng.normal(size=5000) / 3
+def low_dimensional(rng, rows=5000):
+    X = rng.normal(size=(rows, 6))
+    return X, np.sin(3 * X[:, 0]) + X[:, 1] * X[:, 2] + rng.normal(size=rows) / 3
 
 
 @pytest.mark.parametrize(
@@ -41,6 +45,17 @@ def test_the_reported_gap_is_the_true_one(machine, make, params):
     gap, _ = kkt_gap(model, X, y)
     assert gap <= model.kkt_gap_ + 1e-9 <= model.tol
     assert model.kkt_gap_ == pytest.approx(gap, abs=1e-9) or machine.__name__.startswith("Nu")
+
+
+def test_overlapped_rounds_reach_the_optimum_on_any_threads(monkeypatch):
+    overlapped = Mock(wraps=descent.both)
+    monkeypatch.setattr(descent, "both", overlapped)
+    X, s = low_dimensional(np.random.default_rng(0), 15_000)
+    one, many = (SVR(gamma=1, n_jobs=n).fit(X, s) for n in (1, 5))
+    assert overlapped.call_count > 20
+    np.testing.assert_array_equal(one.dual_coef_, many.dual_coef_)
+    theirs = svm.SVR(gamma=1, cache_size=1000).fit(X, s)
+    np.testing.assert_allclose(one.predict(X[:500]), theirs.predict(X[:500]), atol=3e-3)
 
 
 @pytest.mark.parametrize("make", [wide_rows, text, low_dimensional])

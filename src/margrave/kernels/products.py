@@ -46,17 +46,22 @@ def _dense_products(panel: Panel, rows: Rows, columns: Indices) -> None:
 @inlined
 def _lone_products(panel: Panel, rows: Rows, columns: Indices) -> None:
     """`_dense_products` for a panel of one row: the very same sums, without the empty lanes."""
-    zero, strips = panel.values[0, 0], (rows.width - 1) // STRIP + 1
-    for j in range(len(columns)):
-        column, total = rows.values[rows.starts[columns[j]] :], zero
-        for strip in range(strips):  # these do not wait for each other
-            partial = zero
-            for k in range(strip * STRIP, min((strip + 1) * STRIP, rows.width)):
-                partial = multiply_add(
-                    panel.values[np.uintp(k + 1), 0], column[np.uintp(k)], partial
-                )
-            total += partial
-        store(panel.tile, j * lane_count(panel.tile), splat(panel.tile, total))
+    last, zero = len(columns) - 1, panel.values[0, 0]
+    for j in range(0, len(columns), 4):
+        a = rows.values[rows.starts[columns[j]] :]
+        b = rows.values[rows.starts[columns[min(j + 1, last)]] :]
+        c = rows.values[rows.starts[columns[min(j + 2, last)]] :]
+        d = rows.values[rows.starts[columns[min(j + 3, last)]] :]
+        sums = zero, zero, zero, zero
+        for first in range(0, rows.width, STRIP):
+            with_a = with_b = with_c = with_d = zero
+            for k in range(np.uintp(first), np.uintp(min(first + STRIP, rows.width))):
+                x = panel.values[1:][k, 0]
+                with_a, with_b = multiply_add(x, a[k], with_a), multiply_add(x, b[k], with_b)
+                with_c, with_d = multiply_add(x, c[k], with_c), multiply_add(x, d[k], with_d)
+            sums = sums[0] + with_a, sums[1] + with_b, sums[2] + with_c, sums[3] + with_d
+        for place, product in enumerate(sums):
+            store(panel.tile, (j + place) * lane_count(panel.tile), splat(panel.tile, product))
 
 
 @inlined

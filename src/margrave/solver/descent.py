@@ -18,7 +18,7 @@ from margrave.solver.problems import Settings
 from margrave.solver.variables import Variables
 from margrave.solver.working_set import Chooser, in_play
 
-_CHEAP = 1.0  # nanoseconds per kernel value; past it, little of a round is serial
+_CHEAP = 1.0  # nanoseconds per kernel value
 
 
 class Survey(NamedTuple):
@@ -55,7 +55,7 @@ class Descent:
             if active is not None:
                 # Catching up is dearest at the outermost level, so that one aims to do it once.
                 self.run_on(variables, active, max(tol, gap / (1e4 if outermost else 30)), gap)
-            elif self.kernel.cost <= _CHEAP and not self._is_whole(variables):
+            elif self._is_worth_overlapping(variables):
                 self._overlap(variables, next_move(gap), survey, next_move)
             elif move := next_move(gap):
                 self._adopt(variables, move)
@@ -83,6 +83,14 @@ class Descent:
     def _is_whole(self, variables: Variables) -> bool:
         # A badly conditioned block overshoots wherever it cannot see, so it must see more.
         return variables.size <= (WHOLE * 5 // 3 if self.blocks.has_pivoted else WHOLE)
+
+    def _is_worth_overlapping(self, variables: Variables) -> bool:
+        """Many free variables mean many rounds, and a cheap kernel leaves much of each serial.
+
+        The price is that a block's rows are updated twice, so they must be a small share.
+        """
+        is_large = variables.size > 14 * BLOCK and np.count_nonzero(variables.free()) > BLOCK
+        return bool(is_large) and self.kernel.cost <= _CHEAP
 
     def _move(
         self,
