@@ -3,6 +3,8 @@
 import multiprocessing
 import os
 import signal
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -95,6 +97,17 @@ def test_fits_on_several_threads_at_once():
     with ThreadPoolExecutor(3) as pool:
         results = list(pool.map(fitted_values, [3] * 3))
     np.testing.assert_array_equal(results, [fitted_values()] * 3)
+
+
+def test_fits_on_a_thread_that_outlives_the_main_one():
+    code = """import threading, numpy, margrave
+X, model = numpy.random.default_rng(0).random((9000, 3)), margrave.SVC(n_jobs=2)
+def fit():
+    threading.main_thread().join()
+    print(model.fit(X, X[:, 0] > 0.5).fit_status_)
+threading.Thread(target=fit).start()
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["0"]
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")

@@ -142,10 +142,11 @@ class KernelMachine(Estimator):
         basis = Basis(kernel, X, data.rows, centred=centred)
         origin = basis.points.frame.origin.point if centred else None
         operator = gram = basis.gram()
-        if current_device() is None and (order := spatial_order(gram)) is not None:
+        on_host = current_device() is None
+        if on_host and (order := spatial_order(gram)) is not None:
             data.reorder(order)
             operator = Pruned(kernel, Points(X, basis.points.frame, data.rows))
-        elif current_device() is None and is_like_text(gram):
+        elif on_host and is_like_text(gram):
             operator = Inverted(kernel, basis.points, basis.points)
         return data, Gram(operator, np.arange(len(data.rows)), kernel, origin)
 
