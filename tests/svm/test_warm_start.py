@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
 from optimality import kernel_matrix, kkt_gap
+from sklearn import svm
 from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
 
+import margrave
 from margrave import SVC
 
 
@@ -55,3 +57,16 @@ def test_a_fit_cut_short_has_an_honest_gap_and_resumes(machine, values):
         assert model.kkt_gap_ == pytest.approx(kkt_gap(model, X, y)[0], rel=1e-9)
     model.set_params(max_time=None).fit(X, y)
     np.testing.assert_allclose(values(model, X), values(machine(tol=1e-5).fit(X, y), X), atol=1e-3)
+
+
+@pytest.mark.parametrize("rows", [100, 400, 600])
+@pytest.mark.parametrize("seed", range(4))
+def test_with_no_free_variable_the_intercept_is_libsvms(rows, seed):
+    """Rounding may leave a coefficient just off its bound, which must not pin the intercept."""
+    y = np.arange(rows) % 2
+    X = np.random.default_rng(seed).normal(size=(rows, 3)) + y[:, None]
+    for kind, target, change in ("SVC", y, {"C": 1e-3}), ("SVR", X[:, 0] ** 2, {"epsilon": 20}):
+        model = getattr(margrave, kind)(warm_start=True).fit(X, target)
+        model.set_params(**change).fit(X, target)
+        expected = getattr(svm, kind)(**change).fit(X, target).intercept_
+        np.testing.assert_allclose(model.intercept_, expected, atol=1e-3)

@@ -100,11 +100,15 @@ class Descent:
         gap: float,
         pending: Move | None = None,
     ) -> Move | None:
-        """Choose a block and solve it. While an update is `pending`, the gap is only a guess."""
+        """Choose a block and solve it; None at the limit of precision.
+
+        While an update is `pending` the gap is only a guess, so None then means to wait for it.
+        """
         if self._is_whole(variables):
             chosen, tol = np.arange(variables.size), max(0.9 * tol, gap / 1e4)
         else:
-            if 3 * np.count_nonzero(variables.coef) > variables.size:  # columns will recur
+            will_recur = not pending and 3 * np.count_nonzero(variables.coef) > variables.size
+            if will_recur:
                 self.kernel.focus(variables.rows, variables.coef)
             chosen, tol = chooser.choose(self.kernel, variables), max(tol / 2, gap / 10)
         block = variables.take(chosen)

@@ -109,5 +109,5 @@ def _solve_each(
                 )
         gap += noise * heaviest
         if gap <= tol and noise * heaviest < tol / 1000:
-            find_offsets(block, scratch[:2], solution.offsets[number])
+            find_offsets(block, solution.offsets[number])
             solution.gaps[number], solution.status[number] = gap, Status.OPTIMAL.value

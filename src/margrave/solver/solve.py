@@ -18,7 +18,7 @@ from margrave.solver.certificate import recheck, resolution
 from margrave.solver.descent import Descent
 from margrave.solver.problems import Problems, Settings, Solution, Status, variables_of
 from margrave.solver.small import solve_small
-from margrave.solver.start import move_to, rebalance
+from margrave.solver.start import is_unbalanced, move_to, rebalance
 
 _ROUGH_TOL = 0.5
 _MOST_CACHES = 4  # that share the memory; fixed, so that no result depends on the threads
@@ -49,7 +49,10 @@ def _first_solution(problems: Problems, guess: Floats | Solution | None) -> Solu
     if isinstance(guess, Solution):
         return Solution(*(array.copy() for array in guess))
     size, count = len(problems.rows), len(problems.tol)
-    coef = np.zeros(size) if guess is None else np.clip(guess, problems.lower, problems.upper)
+    coef = np.zeros(size)
+    if guess is not None:  # rescaling may have left it just short of its bounds
+        pushed = np.clip(guess * (1 + 1e-12), problems.lower, problems.upper)
+        coef = np.where((pushed == problems.lower) | (pushed == problems.upper), pushed, guess)
     return Solution(
         coef,
         problems.target.copy(),
@@ -82,7 +85,8 @@ def _solve_one(
     for _ in range(_MOST_CHECKS):
         descent.run(variables, max(tol - 1.1 * noise, tol / 4), outermost=True)
         report("certifying", support_vectors=ledger.support)
-        if resolution(kernel, variables) > 1e-7 * tol:  # then the steps' errors show in the sums
+        # The steps' errors show in the sums if the coefficients are huge, or have all but vanished.
+        if resolution(kernel, variables) > 1e-7 * tol or is_unbalanced(variables, totals, 1e-6):
             rebalance(descent, variables, totals, np.flatnonzero(variables.free()))
         doubt += SAFETY * ledger.drift
         ledger.drift = 0.0

@@ -54,9 +54,13 @@ def _reach(variables: Variables, totals: Floats) -> Floats:
 
 def _balance(descent: Descent, variables: Variables, totals: Floats) -> None:
     """Set each group's sum right, by the variables that are most willing to move."""
-    sums = np.bincount(variables.group, variables.coef, len(totals))
-    if (np.abs(sums - totals) > 1e-14 * np.abs(variables.coef).sum()).any():
+    if is_unbalanced(variables, totals, 1e-14):
         rebalance(descent, variables, totals, np.argsort(-variables.residual))
+
+
+def is_unbalanced(variables: Variables, totals: Floats, share: float) -> bool:
+    sums = np.bincount(variables.group, variables.coef, len(totals))
+    return bool((np.abs(sums - totals) > share * np.abs(variables.coef).sum()).any())
 
 
 def rebalance(descent: Descent, variables: Variables, totals: Floats, order: Indices) -> None:

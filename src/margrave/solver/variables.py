@@ -47,7 +47,7 @@ class Variables(NamedTuple):
     def offsets(self) -> Floats:
         """By group, as in LIBSVM: the free variables' mean residual, or the middle of the slack."""
         offsets = np.empty(self.groups)
-        find_offsets(self, np.empty((2, self.groups)), offsets)
+        find_offsets(self, offsets)
         return offsets
 
 
@@ -72,16 +72,23 @@ def find_extremes(variables: Variables, tops: Floats, bottoms: Floats) -> float:
 
 
 @vectorised
-def find_offsets(variables: Variables, ends: Floats, offsets: Floats) -> None:
+def find_offsets(variables: Variables, offsets: Floats) -> None:
+    """A variable that only rounding keeps off its bound is not free: it would pin the offset."""
     _, coef, residual, lower, upper, group, groups = variables
+    dust = 0.0
+    for i in range(len(coef)):
+        dust = max(dust, 1e-12 * abs(coef[i]))
     for number in range(groups):
-        total, count = 0.0, 0
+        total, count, top, bottom = 0.0, 0, -np.inf, np.inf
         for i in range(len(coef)):
-            free = (coef[i] > lower[i]) & (coef[i] < upper[i]) & (group[i] == number)
-            total, count = total + residual[i] * free, count + free
+            member, margin = group[i] == number, min(dust, 1e-6 * (upper[i] - lower[i]))
+            rises = member & (coef[i] < upper[i] - margin)
+            falls = member & (coef[i] > lower[i] + margin)
+            total, count = total + residual[i] * (rises & falls), count + (rises & falls)
+            top = max(top, residual[i] if rises else -np.inf)
+            bottom = min(bottom, residual[i] if falls else np.inf)
         if count == 0:
-            find_extremes(variables, ends[0], ends[1])
-            for end in ends[:, number]:
+            for end in top, bottom:
                 if abs(end) < np.inf:
                     total, count = total + end, count + 1
         offsets[number] = total / max(count, 1)
