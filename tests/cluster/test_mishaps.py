@@ -8,6 +8,7 @@ import threading
 import time
 
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
@@ -219,4 +220,42 @@ def test_the_core_does_not_import_dask():
         "margrave.SearchCV(margrave.SVC(), {'C': [1]}).fit([[0], [1]] * 5, [0, 1] * 5);"
         "assert not {'dask', 'distributed', 'margrave.cluster'} & set(sys.modules)"
     )
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def shuffled_frame():
+    table = pd.DataFrame(X).add_prefix("x").assign(y=y, key=np.arange(len(y)) * 7 % 50)
+    return dd.from_pandas(table, npartitions=8), list(table.columns[:-2]), table
+
+
+@pytest.mark.parametrize("step", ["shuffle", "sort_values", "set_index"])
+def test_rows_keep_their_labels_through_a_shuffle(step):
+    rows, columns, table = shuffled_frame()
+    rows = getattr(rows, step)("key")
+    here, spread = (SVC().fit(each[columns], each.y) for each in (table, rows))
+    expected = here.score(table[columns], y)
+    assert spread.score(table[columns], y) == pytest.approx(expected, abs=1e-3)
+    assert here.score(rows[columns], rows.y) == pytest.approx(expected)
+    searches = (SearchCV(SVC(), {"C": [1]}, cv=2).fit(t[columns], t.y) for t in (table, rows))
+    assert np.ptp([search.best_score_ for search in searches]) < 0.03
+
+
+@pytest.mark.parametrize("as_array", [False, True])
+def test_rows_in_no_fixed_order_are_refused(as_array):
+    rows, columns, _ = shuffled_frame()
+    rows = rows.shuffle("key", shuffle_method="disk")
+    features = rows[columns].to_dask_array() if as_array else rows[columns]
+    with pytest.raises(ValueError, match="persist"):
+        SVC().fit(features, rows.y)
+
+
+def test_a_local_cluster_takes_no_cores_from_this_process(monkeypatch):
+    before = job.available_cores()
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # as starting one does
+    assert job.available_cores() == before
+
+
+def test_a_search_needs_no_extra_just_because_distributed_is_imported():
+    code = "import sys, distributed, margrave; sys.modules['dask.dataframe'] = None; "
+    code += "margrave.SearchCV(margrave.SVC(), {'C': [1]}, cv=2).fit([[0], [1]] * 4, [0, 1] * 4)"
     subprocess.run([sys.executable, "-c", code], check=True)

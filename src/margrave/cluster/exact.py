@@ -122,7 +122,9 @@ def _fitted(model: SVC) -> dict[str, object]:
 
 def _earlier(model: SVC, rows: Partitions) -> dict[str, object] | None:
     """For a warm start, the last fit, if it can judge these rows."""
-    if not (model.warm_start and np.array_equal(getattr(model, "classes_", ()), rows.labels[0])):
+    if not (
+        model.warm_start and np.array_equal(getattr(model, "classes_", ()), rows.labels.classes)
+    ):
         return None
     is_alike = model.support_vectors_.shape[1] == rows.shape[1]
     return _fitted(model) if is_alike else None

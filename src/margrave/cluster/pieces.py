@@ -6,6 +6,7 @@ import functools
 import itertools
 import math
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import dask.array as da
@@ -14,7 +15,7 @@ import numpy as np
 from dask.delayed import Delayed, delayed
 from dask.task_spec import Alias, Task
 
-from margrave.cluster.tasks import compute, setting
+from margrave.cluster.tasks import active_client, compute, setting
 from margrave.estimator.base import is_dask
 
 
@@ -26,6 +27,12 @@ class Miscounted(ValueError):
             "A partition changed its shape between two passes. The rows are read more than once, "
             "so persist data whose computation is not repeatable."
         )
+
+
+def repeatably() -> AbstractContextManager[None]:
+    """X and y are read in separate passes, which must cut and order the rows alike."""
+    shuffle = {} if active_client() else {"dataframe.shuffle.method": "tasks"}
+    return setting({"optimization.tune.active": False, **shuffle})
 
 
 class Pieces:
@@ -40,8 +47,7 @@ class Pieces:
             self.tasks: list[Delayed] = data.to_delayed().ravel().tolist()
             self._sizes = None if math.isnan(data.shape[0]) else data.chunks[0]
         elif hasattr(type(data), "iloc") or hasattr(type(data), "to_frame"):
-            # Tuning would merge the partitions of X and y differently.
-            with setting("optimization.tune.active", False):
+            with repeatably():
                 self.tasks = data.to_delayed()
         else:
             raise TypeError(f"Expected a Dask array or data frame, not a {type(data).__name__}.")
@@ -60,6 +66,15 @@ class Pieces:
             return node if isinstance(node, Task) and not node.dependencies else piece
 
         return list(map(inlined, self.tasks))
+
+    def in_fixed_order(self) -> Pieces:
+        if any(isinstance(key, tuple) and "partd" in key[0] for key in self.tasks[0].dask):
+            raise ValueError(
+                "These rows come from a shuffle on disk, which orders them differently in each "
+                "pass, so they cannot be matched to their targets. Call persist() on the data "
+                "frame before taking X and y from it."
+            )
+        return self
 
     def sizes(self, like: Pieces | None = None) -> Sequence[int]:
         """The rows of each piece. Counting takes a pass, which a guess from `like` may spare."""
@@ -82,7 +97,7 @@ def example(X: Any) -> Any:
 
 def indexable(X: Any) -> da.Array:
     """X as an array whose rows can be picked by number."""
-    pieces, width = Pieces(X), example(X).shape[1]
+    pieces, width = Pieces(X).in_fixed_order(), example(X).shape[1]
     is_array = isinstance(X, da.Array)
     blocks = pieces.tasks if is_array else [delayed(np.asarray)(x, float) for x in pieces.tasks]
     like = X._meta if is_array else np.empty((0, 0))
@@ -97,7 +112,9 @@ def aligned(X: Any, y: Any, weights: Any, *, guess: bool) -> list[tuple[int, Any
     """
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    X, y, weights = (Pieces(each) if is_dask(each) else each for each in (X, y, weights))
+    X, y, weights = (
+        Pieces(each).in_fixed_order() if is_dask(each) else each for each in (X, y, weights)
+    )
     sizes = X.sizes(y if guess and isinstance(y, Pieces) else None)
     if sum(sizes) == 0:
         raise ValueError("X has no rows.")

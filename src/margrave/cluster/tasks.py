@@ -98,9 +98,9 @@ def sending_data() -> Iterator[None]:
 
 
 @contextmanager
-def setting(name: str, value: Any) -> Iterator[None]:
+def setting(values: dict[str, Any]) -> Iterator[None]:
     """Dask's configuration is process-wide, so threads take turns to change it."""
-    with _configuring, dask.config.set({name: value}):
+    with _configuring, dask.config.set(values):
         yield
 
 

@@ -230,7 +230,11 @@ class SearchCV(GridSearchCV):
 
     def _run(self, planned: list[Group], trial: Trial, tick: Callable[[], None]) -> list[Findings]:
         """Run the groups side by side, on threads or, if there is one, on the cluster."""
-        if "distributed" in sys.modules and not is_dask(trial.X):
+        if is_dask(
+            trial.X
+        ):  # each fit fills the cluster, and a waiting thread could not be stopped
+            return [groups.run(group, trial, tick) for group in planned]
+        if _has_client():
             from margrave.search import spread
 
             if (found := spread.run(planned, trial, tick)) is not None:
@@ -290,3 +294,10 @@ class SearchCV(GridSearchCV):
         self.best_estimator_, self.refit_time_ = best, time.perf_counter() - started
         if hasattr(best, "feature_names_in_"):
             self.feature_names_in_ = best.feature_names_in_
+
+
+def _has_client() -> bool:
+    try:
+        return "distributed" in sys.modules and bool(sys.modules["distributed"].default_client())
+    except ValueError:
+        return False

@@ -25,7 +25,8 @@ def for_folds(estimator: Any, X: Any, y: Any, params: dict[str, Any]) -> tuple[A
     """Dask rows that folds can index, and in memory whatever a splitter or scorer reads."""
     cluster.trainer(estimator)
     lazy = {name: value for name, value in (params | {"y": y}).items() if is_dask(value)}
-    params = params | {"y": y} | dask.compute(lazy)[0]
+    with pieces.repeatably():
+        params = params | {"y": y} | dask.compute(lazy)[0]
     return pieces.indexable(X), params.pop("y"), params
 
 
