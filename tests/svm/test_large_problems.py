@@ -1,5 +1,6 @@
 """Problems big enough for stored columns, overlapped rounds and a sampled certificate."""
 
+import sys
 from unittest.mock import Mock
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy import sparse
 from sklearn import svm
 
 from margrave import SVC, SVR
+from margrave.kernels.cached import Cached
 from margrave.solver import descent
 
 
@@ -66,3 +68,12 @@ def test_the_model_does_not_depend_on_the_threads(make, classes):
     one, many = (SVC(C=10, cache_size=15, n_jobs=n).fit(X, y) for n in (1, 5))
     np.testing.assert_array_equal(one.support_, many.support_)
     np.testing.assert_array_equal(one.intercept_, many.intercept_)
+
+
+def test_calibration_folds_share_the_cache(monkeypatch):
+    caches = Mock(wraps=Cached)
+    monkeypatch.setattr(sys.modules["margrave.solver.solve"], "Cached", caches)
+    X, s = wide_rows(np.random.default_rng(0))
+    SVC(probability=True, cache_size=10).fit(X, s > 0)
+    whole, *folds = (call.args[2] / 2**20 for call in caches.call_args_list)
+    assert whole == 10 == pytest.approx(sum(folds))

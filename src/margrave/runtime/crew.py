@@ -9,6 +9,7 @@ from __future__ import annotations
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
 from contextvars import copy_context
 from typing import Any
 
@@ -27,7 +28,7 @@ class Batch:
 
     @property
     def is_open(self) -> bool:
-        return bool(self.waiting) and self.running < self.at_most
+        return self.error is None and bool(self.waiting) and self.running < self.at_most
 
     @property
     def is_over(self) -> bool:
@@ -81,7 +82,11 @@ class Crew:
     def _do_one(self, own: Batch | None) -> bool:
         with self._lock:
             while True:
-                if self._is_closed if own is None else own.is_over:
+                if own and own.is_over:
+                    return False
+                if self._is_closed:  # whoever it waits for may have been interrupted
+                    if own:
+                        own.error = CancelledError()
                     return False
                 if batch := next((each for each in self._choices(own) if each.is_open), None):
                     break
@@ -92,7 +97,7 @@ class Crew:
             batch.results[index] = batch.context.copy().run(batch.task, item)
         except BaseException as error:
             batch.error = batch.error or error
-            if isinstance(error, KeyboardInterrupt):  # ours, whoever's task it landed in
+            if own and isinstance(error, KeyboardInterrupt):  # ours, whoever's task it landed in
                 raise
         finally:
             with self._lock:

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import functools
 import math
-import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -17,6 +16,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
+from margrave.runtime.cores import available_cores
 from margrave.runtime.crew import Batch, Crew
 from margrave.runtime.progress import Progress
 
@@ -89,14 +89,6 @@ def abandoned_after(seconds: float) -> Iterator[None]:
         yield
     finally:
         timer.cancel()
-
-
-def available_cores() -> int:
-    """The cores left by affinity, container quota, and the share that joblib gives its workers."""
-    from joblib import cpu_count
-
-    share = os.environ.get("OMP_NUM_THREADS", "")
-    return min(cpu_count(), int(share)) if share.isdigit() and int(share) else cpu_count()
 
 
 def time_left() -> float:

@@ -35,6 +35,7 @@ class Gram(NamedTuple):
     rows: Indices  # the operator's row for each point
     kernel: KernelSpec
     origin: Floats | None  # where a linear kernel measures from
+    users: int = 1  # solves that may run at once, and so share the cache
 
 
 class Outcome(NamedTuple):
@@ -168,7 +169,7 @@ class KernelMachine(Estimator):
 
     def _solve(self, gram: Gram, problems: Problems, guess: Floats | Solution | None) -> Solution:
         max_steps = np.inf if self.max_iter == -1 else self.max_iter
-        settings = Settings(max_steps, self.shrinking, self.cache_size * 2**20)
+        settings = Settings(max_steps, self.shrinking, self.cache_size * 2**20 / gram.users)
         return solve(gram.operator, problems, settings, guess)
 
     def _previous_points(self, data: TrainingSet, labels: Floats | None = None) -> Indices | None:

@@ -106,6 +106,8 @@ class OneAgainstOne(Classifier, KernelMachine, ABC):
         Every fold starts from the whole solution. Its held-out points stay in the problem with no
         weight, so their residuals give their decision values for nothing.
         """
+        shares = list(probability.held_out_shares(copies))
+        gram = gram._replace(users=len(shares))
 
         def score(share: Floats) -> Floats:
             fold = batch._replace(weights=batch.weights * (1 - share))
@@ -116,7 +118,6 @@ class OneAgainstOne(Classifier, KernelMachine, ABC):
             products = problems.target - solution.residual
             return share * (batch.spread(scales) * products + batch.spread(intercepts))
 
-        shares = list(probability.held_out_shares(copies))
         small = len(batch.points) < 1000  # threads would take longer to start
         values = map(score, shares) if small else side_by_side(score, shares)
         # Class weights count, or `predict` would lose them. Platt's prior asks for a row count.
