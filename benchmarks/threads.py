@@ -22,7 +22,7 @@ def main(path, *words):
         times[n_jobs].append(timeit.timeit(lambda model=model: model.fit(X, y), number=1))
     one, many = min(times[1]), min(times[cores])
     serial = (cores * many / one - 1) / max(cores - 1, 1)
-    print(f"1 thread {one:.2f} s, {cores} {many:.2f} s: {one / many:.2f}x, {serial:.0%} serial")
+    print(f"1 thread {one:.2f} s, all {many:.2f} s: {one / many:.2f}x, {serial:.0%} serial")
 
 
 if __name__ == "__main__":
