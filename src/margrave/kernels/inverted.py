@@ -40,14 +40,14 @@ def is_like_text(gram: Computed) -> bool:
 
 
 class Index(NamedTuple):
-    """In chunk c, a rare word w is in `rows[starts[k]:starts[k + 1]]`, where k = c * width + w."""
+    """Of one chunk. A rare word w is in `rows[starts[w]:starts[w + 1]]`, with those `values`."""
 
-    starts: Indices
-    rows: NDArray[np.uint16]  # counted from the chunk's first
+    starts: NDArray[np.uint32]
+    rows: NDArray[np.uint16]
     values: Floats
     slots: NDArray[np.int8]  # of each word among the common ones, or -1
-    vectors: Floats  # by chunk and slot
-    squares: Floats  # by chunk
+    vectors: Floats  # by slot
+    squares: Floats
 
 
 class Inverted(Computed):
@@ -58,51 +58,55 @@ class Inverted(Computed):
     ) -> Floats:
         if dtype is not np.float32 or 2 * len(rows) < self.shape[0]:
             return super().apply(rows, columns, coef, dtype)
-        index, side, coef = self._index, self.left.side(dtype), coef.astype(dtype)
-        sums = np.zeros(index.squares.shape)
+        chunks, side, coef = self._chunks, self.left.side(dtype), coef.astype(dtype)
+        sums = np.zeros((len(chunks), _CHUNK))
 
         def add(part: slice) -> None:
             products, scale = aligned(1, _CHUNK, dtype)[0], self.formula.scale
-            for chunk in range(part.start, part.stop):
+            for index, total in zip(chunks[part], sums[part], strict=True):
                 for first in range(0, len(columns), _COLUMNS_PER_CALL):
                     time_left()
                     some = slice(first, first + _COLUMNS_PER_CALL)
-                    _add(
-                        scale, index, chunk, side, columns[some], coef[some], products, sums[chunk]
-                    )
+                    _add(scale, index, side, columns[some], coef[some], products, total)
 
         in_slices(add, len(sums), _CHUNK * len(columns) * self.cost)
         return sums.ravel()[rows]
 
     @cached_property
-    def _index(self) -> Index:
+    def _chunks(self) -> list[Index]:
         (values, starts, words, width, _), squares, _ = self.left.side(np.float32)
-        chunks = (len(squares) - 1) // _CHUNK + 1
-        chunk, row = np.divmod(np.arange(len(squares)).repeat(np.diff(starts)), _CHUNK)
         common = np.argsort(-np.bincount(words, minlength=width), kind="stable")[:_COMMON]
         slots = np.full(width, -1, np.int8)
         slots[common] = np.arange(_COMMON)
-        rare, slot = slots[words] < 0, slots[words]
-        vectors = aligned(chunks * _COMMON, _CHUNK + 16, np.float32).reshape(chunks, _COMMON, -1)
-        vectors[:] = 0
-        vectors[chunk[~rare], slot[~rare], row[~rare]] = values[~rare]
-        places = row[rare], (chunk * width + words)[rare]
-        by_word = sparse.csc_array((values[rare], places), (_CHUNK, chunks * width))
-        return Index(
-            by_word.indptr.astype(np.uint32),
-            by_word.indices.astype(np.uint16),
-            by_word.data,
-            slots,
-            vectors,
-            np.pad(squares, (0, -len(squares) % _CHUNK)).reshape(chunks, _CHUNK),
-        )
+        chunks = []
+        for first in range(0, len(squares), _CHUNK):
+            time_left()
+            ends = starts[first : first + _CHUNK + 1]
+            entries = values[ends[0] : ends[-1]].copy(), words[ends[0] : ends[-1]].copy()
+            part = sparse.csr_array((*entries, ends - ends[0]), (len(ends) - 1, width))
+            chunks.append(_index_chunk(part, squares[first : first + _CHUNK], common, slots))
+        return chunks
+
+
+def _index_chunk(
+    part: sparse.csr_array, squares: Floats, common: Indices, slots: NDArray[np.int8]
+) -> Index:
+    vectors = aligned(_COMMON, _CHUNK + 16, np.float32)  # no power of two strides through the cache
+    vectors[:] = 0
+    vectors[:, : len(squares)] = part[:, common].toarray().T
+    part.data[slots[part.indices] >= 0] = 0
+    part.eliminate_zeros()
+    rare = part.tocsc()
+    starts, rows = rare.indptr.astype(np.uint32), rare.indices.astype(np.uint16)
+    return Index(
+        starts, rows, rare.data, slots, vectors, np.pad(squares, (0, _CHUNK - len(squares)))
+    )
 
 
 @compiled
 def _add(
     scale: float,
     index: Index,
-    chunk: int,
     side: Side,
     columns: Indices,
     coef: Floats,
@@ -111,7 +115,7 @@ def _add(
 ) -> None:
     """Add coef[j] * k(row, columns[j]) to the sum of each row of the chunk."""
     rows, lanes = side.rows, lane_count(products)
-    starts, vectors = index.starts[chunk * rows.width :], index.vectors[chunk]
+    starts, vectors = index.starts, index.vectors
     slots, factors = np.empty(_COMMON + 1, np.intp), np.empty(_COMMON + 1, np.float32)
     for j, column in enumerate(columns):
         words = rows.features[rows.starts[column] : rows.starts[column + 1]]
@@ -133,6 +137,6 @@ def _add(
                 products[index.rows[place]] += index.values[place] * value
                 place += np.uintp(1)
         for at in range(0, _CHUNK, lanes):
-            own = load(index.squares, chunk * _CHUNK + at)
+            own = load(index.squares, at)
             kernel = tiles.gaussian(scale, load(products, at), own, side.squares[column])
             accumulate(sums, at, coef[j] * kernel)
