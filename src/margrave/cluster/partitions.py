@@ -61,7 +61,8 @@ class Partitions:
             self._targets = dask.persist(*map(remote(_encode), sizes, *given), optimize_graph=False)
         tally = total(list(map(remote(_tally), self._targets)), _add_tallies)
         # These labels have one entry for each class, not for each row.
-        every, totals = np.arange(len(tally.classes)), check_weights(tally.weights, len(tally[0]))
+        every = np.arange(len(tally.classes))
+        totals = check_weights(tally.weights, len(every))
         self.labels = weigh_classes(tally.classes, every, totals, class_weight)
         self.counts: Floats = tally.counts[self.labels.weights > 0]
         self.shape, self._starts = (sum(sizes), width), np.cumsum([0, *sizes[:-1]]).tolist()

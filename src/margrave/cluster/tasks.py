@@ -10,7 +10,7 @@ import time
 import uuid
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import Any
 
 import dask
@@ -20,6 +20,7 @@ from dask.delayed import Delayed, delayed
 from margrave.runtime.blas import serial_blas
 from margrave.runtime.device import current_device, on_device
 from margrave.runtime.job import running, time_left
+from margrave.runtime.shared import SharedContext
 
 Function = Callable[..., Any]
 Heard = tuple[Any, list[Warning]]
@@ -35,8 +36,8 @@ PRIVATE: dict[str, Any] = {
 }
 
 _configuring = threading.Lock()
-_lock, _recording = threading.Lock(), ExitStack()
-_listeners, _caught = 0, list[warnings.WarningMessage]()
+_recording = SharedContext(lambda: warnings.catch_warnings(record=True))
+_collecting = threading.Lock()
 
 
 class _Job:
@@ -131,23 +132,13 @@ def as_they_end(client: distributed.Client, task: Function, count: int) -> Itera
 
 
 def overheard(function: Function, *args: Any) -> Heard:
-    """The result and the warnings, which belong to the user and not in a worker's log.
-
-    Recording is process-wide, so the first listener starts it and the last ends it.
-    """
-    global _listeners, _caught
-    with _lock:
-        if _listeners == 0:
-            _caught = _recording.enter_context(warnings.catch_warnings(record=True))
-        _listeners += 1
-    try:
-        result = function(*args)
-    finally:
-        with _lock:
-            said: list[Any] = [_caught.pop(0).message for _ in range(len(_caught))]
-            _listeners -= 1
-            if _listeners == 0:
-                _recording.close()
+    """The result and the warnings, which belong to the user and not in a worker's log."""
+    with _recording.held() as caught:
+        try:
+            result = function(*args)
+        finally:
+            with _collecting:
+                said = [caught.pop(0).message for _ in range(len(caught))]
     return result, said
 
 

@@ -20,15 +20,10 @@ def low_rank_points(kernel: Operator, rows: Indices, memory: float) -> Points | 
     None if the sample shows no low rank, if K is indefinite, or if the points would not fit.
     """
     sample = rows[np.linspace(0, len(rows) - 1, min(len(rows), _SAMPLE)).astype(np.intp)]
+    if kernel.is_local and len(rows) > _SAMPLE and _decays_slowly(kernel, sample[::10]):
+        return None
+    block = kernel.block(sample, sample)
     with serial_blas():
-        few = sample[::10]
-        if (
-            kernel.is_local
-            and len(rows) > _SAMPLE
-            and linalg.eigvalsh(kernel.block(few, few))[0] > 0.01
-        ):
-            return None  # so slow a decay cannot reach zero in time
-        block = kernel.block(sample, sample)
         factor, pivots, rank, _ = linalg.lapack.dpstrf(
             block, tol=1e-13 * block.diagonal().max(), lower=1
         )
@@ -40,3 +35,9 @@ def low_rank_points(kernel: Operator, rows: Indices, memory: float) -> Points | 
         columns = kernel.block(rows, sample[order[:rank]])
         features = linalg.solve_triangular(lower[:rank], columns.T, lower=True).T
     return Points(np.ascontiguousarray(features), Frame(origin_at(np.zeros(rank)), dense=True))
+
+
+def _decays_slowly(kernel: Operator, few: Indices) -> bool:
+    """Whether a small block's eigenvalues show that the sample's cannot reach zero in time."""
+    with serial_blas():
+        return bool(linalg.eigvalsh(kernel.block(few, few))[0] > 0.01)

@@ -89,8 +89,8 @@ class Descent:
 
         The price is that a block's rows are updated twice, so they must be a small share.
         """
-        is_large = variables.size > 14 * BLOCK and np.count_nonzero(variables.free()) > BLOCK
-        return bool(is_large) and self.kernel.cost <= _CHEAP
+        could_pay = self.kernel.cost <= _CHEAP and variables.size > 14 * BLOCK
+        return could_pay and int(np.count_nonzero(variables.free())) > BLOCK
 
     def _move(
         self,
