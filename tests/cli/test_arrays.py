@@ -165,7 +165,7 @@ def test_a_fit_that_ran_out_of_time_warns_and_resumes_to_the_optimum(run):
         (b"1 1:1\n1 1:2\n", "", "class"),
         (b"", "", "no rows"),
         (b"# only a comment\n", "", "no rows"),
-        (gzip.compress(b"1 1:1\n-1 1:2\n")[:-9], "", "damaged or cut short"),
+        (gzip.compress(b"1 1:1\n-1 1:2\n", mtime=0)[:-9], "", "damaged or cut short"),
         (b"1 1:1\n-1 1:2\n", "-C -1", "'C'"),
         (b"1 1:1\n-1 1:2\n", "--gamma wide", "'gamma'"),
         (b"1 1:1\n-1 1:2\n", "--epsilon 1", "svc has no parameter epsilon"),
