@@ -133,6 +133,8 @@ def test_pruning_loses_no_more_than_rounding(dtype, density):
     error = pruned.apply(rows, columns, coef, dtype) - exact(kernel, X[rows], X[columns]) @ coef
     assert np.abs(error).max() < 3 * pruned.rounding(columns, coef, dtype)
     assert spatial_order(Basis(Kernel("rbf", 0.1), X).gram()) is None
+    closest = np.argsort(-exact(kernel, X[rows], X[rows[[77]]])[:, 0])[:20]
+    assert set(closest) <= set(pruned.nearest(rows, rows[77], 200))
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

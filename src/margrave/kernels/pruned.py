@@ -51,7 +51,9 @@ class Pruned(Computed):
         lows = np.full((points.rows.width, count), np.inf)
         highs, self._cells = -lows, Cells(shift, np.zeros((count, count)))
         _bound(points.rows, shift, lows, highs, np.zeros(points.rows.width))
-        _measure_gaps(lows, highs, self._cells.gaps)
+        self._boxes = lows, highs
+        for low, high, gaps in zip(lows.T.copy(), highs.T.copy(), self._cells.gaps, strict=True):
+            _add_gaps(low, high, lows, highs, gaps)
 
     def apply(
         self, rows: Indices, columns: Indices, coef: Floats, dtype: Precision = np.float64
@@ -87,12 +89,13 @@ class Pruned(Computed):
         return sums[0, 0, : len(rows)]
 
     def nearest(self, rows: Indices, column: int, count: int) -> Indices:
-        shift, gaps = self._cells
-        cells, from_column = rows >> shift, gaps[column >> shift]
-        order = np.argsort(from_column)
+        point = self.right.combine(np.array([column]), np.ones(1))
+        cells, gaps = rows >> self._cells.shift, np.zeros(len(self._cells.gaps))
+        _add_gaps(point, point, *self._boxes, gaps)
+        order = np.argsort(gaps)
         covered = np.cumsum(np.bincount(cells, minlength=len(gaps))[order])
         farthest = order[: np.searchsorted(covered, 3 * count) + 1][-1]
-        close = np.flatnonzero((from_column <= from_column[farthest])[cells])
+        close = np.flatnonzero((gaps <= gaps[farthest])[cells])
         return close[super().nearest(rows[close], column, count)]
 
 
@@ -161,9 +164,9 @@ def _bound(rows: Rows, shift: int, lows: Floats, highs: Floats, point: Floats) -
 
 
 @compiled
-def _measure_gaps(lows: Floats, highs: Floats, gaps: Floats) -> None:
-    for a in range(len(gaps)):
-        for feature in range(len(lows)):
-            low, high = lows[feature, a], highs[feature, a]
-            for b in range(len(gaps)):
-                gaps[a, b] += max(lows[feature, b] - high, low - highs[feature, b], 0.0) ** 2
+def _add_gaps(low: Floats, high: Floats, lows: Floats, highs: Floats, gaps: Floats) -> None:
+    """The squared distances from one box to each of the cells'."""
+    for feature in range(len(lows)):
+        start, end = low[feature], high[feature]
+        for cell in range(len(gaps)):
+            gaps[cell] += max(lows[feature, cell] - end, start - highs[feature, cell], 0.0) ** 2

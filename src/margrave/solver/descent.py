@@ -114,8 +114,8 @@ class Descent:
         block = variables.take(chosen)
         noise = resolution(self.kernel, block)
         if pending:
-            shared = np.flatnonzero(np.isin(chosen, pending.chosen, kind="table"))
-            block.residual[:] -= self._update(block, shared, pending).values
+            shared = np.intersect1d(chosen, pending.chosen, True, return_indices=True)[1]
+            block.subtract(self._update(block, shared, pending).values, shared)
             if gap < 30 * noise or block.extremes().gap <= 1.1 * tol:
                 return None
         if self.ledger.is_lost_in(noise, gap):
@@ -128,7 +128,8 @@ class Descent:
 
     def _adopt(self, variables: Variables, move: Move) -> None:
         variables.put(move.chosen, move.after)
-        variables.residual[:] -= self.ledger.enter(self._update(variables, move.chosen, move))
+        update = self._update(variables, move.chosen, move)
+        variables.subtract(self.ledger.enter(update), move.chosen)
 
     def _overlap(
         self,
@@ -147,16 +148,13 @@ class Descent:
             return next_move(found.gap, pending) if found and found.active is None else None
 
         while move:
-            variables.put(move.chosen, move.after)
+            variables.put(seen := move.chosen, move.after)
             move, update = both(
-                partial(look_ahead, move), partial(self._update, variables, move.chosen, move)
+                partial(look_ahead, move), partial(self._update, variables, seen, move)
             )
-            variables.residual[:] -= self.ledger.enter(update)
+            variables.subtract(self.ledger.enter(update), seen)
 
     def _update(self, variables: Variables, seen: Indices, move: Move) -> Product:
         """What the move takes from each residual, but for those that have `seen` it."""
-        others, values = np.delete(np.arange(variables.size), seen), np.zeros(variables.size)
-        rows = variables.rows[others]
-        product = multiply(self.kernel, rows, move.after.rows, move.change, move.gap / 10)
-        values[others] = product.values
-        return product._replace(values=values)
+        rows = variables.rows_but(seen)
+        return multiply(self.kernel, rows, move.after.rows, move.change, move.gap / 10)

@@ -40,7 +40,8 @@ def multiply(
     started = time.monotonic()
     values = kernel.apply(rows, columns, coef, dtype)
     if kernel.is_local:  # a row's own rounding is common to its terms, so it grows as their sum
-        error *= math.hypot(1, 2 * np.abs(values).max() / np.hypot.reduce(coef, initial=0))
+        largest = max(values.max(), -values.min())
+        error *= math.hypot(1, 2 * largest / np.hypot.reduce(coef, initial=0))
     return Product(values, error, kernel.work(len(rows), len(columns)), time.monotonic() - started)
 
 

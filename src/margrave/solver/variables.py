@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from margrave.runtime.arrays import Floats, Indices
-from margrave.runtime.jit import vectorised
+from margrave.runtime.jit import compiled, vectorised
 
 
 class Variables(NamedTuple):
@@ -37,6 +37,16 @@ class Variables(NamedTuple):
     def put(self, chosen: Indices, part: Variables) -> None:
         self.coef[chosen], self.residual[chosen] = part.coef, part.residual
 
+    def rows_but(self, skipped: Indices) -> Indices:
+        """The rows of all but some variables, which are given in rising order."""
+        rows = np.empty(self.size - len(skipped), np.intp)
+        _copy_around(self.rows, skipped, rows)
+        return rows
+
+    def subtract(self, values: Floats, skipped: Indices) -> None:
+        """Take a value from the residual of each of `rows_but(skipped)`."""
+        _subtract_around(self.residual, skipped, values)
+
     def free(self) -> NDArray[np.bool_]:
         return (self.coef > self.lower) & (self.coef < self.upper)
 
@@ -55,6 +65,26 @@ class Extremes(NamedTuple):
     tops: Floats  # by group, the highest residual of a variable that can rise
     bottoms: Floats  # and the lowest of one that can fall
     gap: float  # the KKT gap: the most that a top exceeds its bottom
+
+
+@compiled
+def _copy_around(rows: Indices, skipped: Indices, out: Indices) -> None:
+    first = 0
+    for count in range(len(skipped) + 1):
+        last = skipped[count] if count < len(skipped) else len(rows)
+        for i in range(first, last):
+            out[np.uintp(i - count)] = rows[np.uintp(i)]
+        first = last + 1
+
+
+@compiled
+def _subtract_around(residual: Floats, skipped: Indices, values: Floats) -> None:
+    first = 0
+    for count in range(len(skipped) + 1):
+        last = skipped[count] if count < len(skipped) else len(residual)
+        for i in range(first, last):
+            residual[np.uintp(i)] -= values[np.uintp(i - count)]
+        first = last + 1
 
 
 @vectorised

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from margrave.kernels import Operator
 from margrave.runtime.arrays import Floats, Indices
-from margrave.runtime.jit import compiled, inlined
+from margrave.runtime.jit import compiled, inlined, vectorised
 from margrave.solver.variables import Extremes, Variables
 
 
@@ -51,7 +51,7 @@ class Chooser:
         than a block holds, solving patch by patch takes half the work of scattered blocks.
         """
         scores = np.empty(variables.size)
-        _violations(variables, variables.offsets(), scores)
+        _violations(variables, scores)
         worst, candidates, count = scores.argmax(), np.flatnonzero(scores >= 0), self.size * 9 // 10
         if len(candidates) <= count:
             return candidates
@@ -82,12 +82,17 @@ def _mark(variables: Variables, tops: Floats, bottoms: Floats, playing: NDArray[
             playing[i] |= (rising | falling) & (group[i] == number)
 
 
-@compiled
-def _violations(variables: Variables, levels: Floats, out: Floats) -> None:
-    """How far each variable is from its group's level; negative if a bound holds it there."""
+@vectorised
+def _violations(variables: Variables, out: Floats) -> None:
+    """How far each residual is from its group's free ones' mean; negative if a bound holds it."""
     _, coef, residual, lower, upper, group, groups = variables
     for number in range(groups):
-        level = levels[number]
+        total = count = 0.0
+        for i in range(len(coef)):
+            value, free = residual[i], (lower[i] < coef[i]) & (coef[i] < upper[i])
+            counts = free & (group[i] == number)
+            total, count = total + (value if counts else 0.0), count + counts
+        level = total / max(count, 1)
         for i in range(len(coef)):
             excess, before = residual[i] - level, out[i]
             rising = excess if coef[i] < upper[i] else -np.inf
