@@ -12,9 +12,15 @@ from margrave.solver.variables import Extremes, Variables
 
 
 def in_play(variables: Variables, extremes: Extremes) -> Indices:
-    """The variables that belong to some violating pair."""
-    playing = np.zeros(variables.size, bool)
-    _mark(variables, extremes.tops, extremes.bottoms, playing)
+    """The variables that belong to some violating pair.
+
+    Where most are zero, those that only the very worst violators pair with will likely stay so.
+    """
+    playing, (tops, bottoms, gap) = np.zeros(variables.size, bool), extremes
+    if 3 * np.count_nonzero(variables.coef) < variables.size:
+        inset = np.clip(tops - bottoms, 0, gap) / 5
+        tops, bottoms = tops - inset, bottoms + inset
+    _mark(variables, tops, bottoms, playing)
     return np.flatnonzero(playing)
 
 
