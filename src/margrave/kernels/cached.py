@@ -40,7 +40,10 @@ class Cached(Operator):
         too_long = self._missed > self._capacity and len(rows) < 0.6 * self._matrix.shape[1]
         if too_long or not self._serves(self._dtype, rows):
             busy = np.unique(rows[coef != 0])
-            self._store(np.concatenate([busy, np.setdiff1d(rows, busy)]))
+            ranked = np.concatenate([busy, np.setdiff1d(rows, busy)])
+            fits = len(ranked) * padded(len(ranked), self._dtype) <= self._capacity
+            if fits or not self._source.has_cheap_sums:
+                self._store(ranked)
 
     def _store(self, rows: Indices) -> None:
         self._places, self._missed = np.full(self.shape[0], -1), 0
@@ -54,8 +57,11 @@ class Cached(Operator):
 
         def fill(part: slice) -> None:
             for a, b in tiles[part]:
+                if a == b:
+                    matrix[a, a] = self._source.square(rows[a], self._dtype)[:, : a.stop - a.start]
+                    continue
                 matrix[a, b] = values = self._source.block(rows[b], rows[a], self._dtype).T
-                if a.start < b.start < count:
+                if b.start < count:
                     matrix[b, a] = values.T
 
         in_any_slices(fill, len(tiles), _TILE**2 * self.cost)
@@ -71,6 +77,9 @@ class Cached(Operator):
 
     def rounding(self, columns: Indices, coef: Floats, dtype: Precision) -> float:
         return self._source.rounding(columns, coef, dtype)
+
+    def work(self, rows: int, columns: int) -> float:
+        return self._source.work(rows, columns)
 
     def apply(
         self, rows: Indices, columns: Indices, coef: Floats, dtype: Precision = np.float64

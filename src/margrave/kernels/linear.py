@@ -13,7 +13,7 @@ _TILE_GAIN = 30  # the tile loop makes this many values in the time of one scala
 class Linear(Computed):
     """K = left @ right.T, applied as left @ (right.T @ coef): linear in rows plus columns."""
 
-    is_computed = False
+    has_cheap_sums = True
 
     def apply_segments(
         self, rows: Indices, columns: Indices, coef: Floats, cuts: Indices, dtype: Precision

@@ -19,6 +19,7 @@ class Operator(ABC):
     shape: tuple[int, int]
     cost: float  # roughly, nanoseconds per value
     is_computed = True  # whether storing values could save time
+    has_cheap_sums = False  # whether `apply` needs no single values
     is_local = False  # whether values fall to nothing with distance
 
     @abstractmethod

@@ -10,7 +10,6 @@ import math
 
 import numpy as np
 
-from margrave.kernels.linear import Linear
 from margrave.kernels.low_rank import low_rank_points
 from margrave.kernels.points import Points
 from margrave.runtime.arrays import Floats, Indices
@@ -27,14 +26,21 @@ _PATIENCE = 3e5  # descent this slow earns a search for a low-rank form of the k
 
 
 def approach(
-    descent: Descent, variables: Variables, target: Floats, totals: Floats, tol: float
+    descent: Descent,
+    points: Points | None,
+    variables: Variables,
+    target: Floats,
+    totals: Floats,
+    tol: float,
 ) -> None:
-    """Make the variables feasible and, if they are many, nearly optimal."""
+    """Make the variables feasible and, if they are many, nearly optimal.
+
+    The `points` are those of a linear kernel.
+    """
     kernel, ledger, size = descent.kernel, descent.ledger, variables.size
     if size <= WHOLE or descent.settings.max_steps < math.inf or not interior.applies(variables):
         start(descent, variables, totals)
         return
-    points = kernel.left if isinstance(kernel, Linear) else None
     cost = _PATIENCE * size if points is None else interior.expected_cost(points, size)
     if cost > _ALWAYS_QUICKER * size or variables.coef.any() or cost > 1e9 * time_left():
         with ledger.limited_to(cost if cost < 1e9 * time_left() else math.inf):

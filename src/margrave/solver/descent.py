@@ -19,6 +19,7 @@ from margrave.solver.variables import Variables
 from margrave.solver.working_set import Chooser, in_play
 
 _CHEAP = 1.0  # nanoseconds per kernel value
+_MANY_ROUNDS = 30
 
 
 class Survey(NamedTuple):
@@ -82,7 +83,8 @@ class Descent:
 
     def _is_whole(self, variables: Variables) -> bool:
         # A badly conditioned block overshoots wherever it cannot see, so it must see more.
-        return variables.size <= (WHOLE * 5 // 3 if self.blocks.has_pivoted else WHOLE)
+        is_hard = self.blocks.has_pivoted or self.ledger.rounds > _MANY_ROUNDS
+        return variables.size <= (WHOLE * 5 // 3 if is_hard else WHOLE)
 
     def _is_worth_overlapping(self, variables: Variables) -> bool:
         """Many free variables mean many rounds, and a cheap kernel leaves much of each serial.

@@ -56,12 +56,12 @@ class Ledger:
         self._work = self._seconds = 0.0  # of all the products so far
         self._gain = self._gain_at_check = 0.0
         self._most_effort = math.inf
-        self._rounds = self._rounds_in_noise = 0
+        self.rounds = self._rounds_in_noise = 0
 
     @property
     def effort(self) -> float:
         """Rough nanoseconds so far: counted, not timed."""
-        squares = self._rounds * BLOCK**2 * (0.5 + self._kernel.cost)
+        squares = self.rounds * BLOCK**2 * (0.5 + self._kernel.cost)
         return self._work + self._blocks.work / 6 + squares
 
     @property
@@ -89,7 +89,7 @@ class Ledger:
 
     def enter_round(self, before: Variables, after: Variables, error: float) -> None:
         change = after.coef - before.coef
-        self._rounds, self.drift = self._rounds + 1, math.hypot(self.drift, error)
+        self.rounds, self.drift = self.rounds + 1, math.hypot(self.drift, error)
         self.support += int(np.count_nonzero(after.coef) - np.count_nonzero(before.coef))
         self._gain += np.einsum("i,i", change, before.residual + after.residual) / 2
         # Stopping takes up to two more passes over the rows: to catch up, and to certify.
@@ -101,7 +101,7 @@ class Ledger:
             self.status = Status.TIME_LIMIT
         elif not change.any():
             self.status = Status.PRECISION_LIMIT
-        elif self._rounds % (500 + self._size // 20) == 0:
+        elif self.rounds % (500 + self._size // 20) == 0:
             if self._gain <= self._gain_at_check * (1 + 1e-14):
                 self.status = Status.STALLED
             self._gain_at_check = self._gain

@@ -9,6 +9,7 @@ import numpy as np
 
 from margrave.kernels import Operator
 from margrave.kernels.cached import Cached, is_dear
+from margrave.kernels.linear import Linear
 from margrave.kernels.operator import SAFETY
 from margrave.runtime.arrays import Floats
 from margrave.runtime.job import report, side_by_side, time_left
@@ -72,6 +73,7 @@ def _solve_one(
     variables, tol = variables_of(problems, solution, number), problems.tol[number]
     span = slice(*problems.cuts[number : number + 2])
     target, doubt, totals = problems.target[span], solution.doubt[span], problems.totals[number]
+    points = kernel.left if isinstance(kernel, Linear) else None
     if is_dear(kernel) and variables.size > WHOLE:
         kernel = Cached(kernel, kernel.quickest_precision(variables.rows), settings.memory)
     descent = Descent(kernel, settings, variables.size, solution.steps[number])
@@ -80,7 +82,7 @@ def _solve_one(
     if np.isinf(doubt[0]):  # a bare guess: the residuals are still those of zero
         variables.coef[:] = doubt[:] = 0
     move_to(descent, variables, guess)
-    approach(descent, variables, target, totals, tol)
+    approach(descent, points, variables, target, totals, tol)
     noise = 0.0
     for _ in range(_MOST_CHECKS):
         descent.run(variables, max(tol - 1.1 * noise, tol / 4), outermost=True)
