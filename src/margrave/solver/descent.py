@@ -39,10 +39,11 @@ class Move(NamedTuple):
 class Descent:
     """Lowers the objective, until the ledger says to stop."""
 
-    def __init__(self, kernel: Operator, settings: Settings, size: int, steps: int) -> None:
+    def __init__(self, kernel: Operator, settings: Settings, rows: Indices, steps: int) -> None:
         self.kernel, self.settings = kernel, settings
         self.blocks = BlockSolver(settings.max_steps, steps)
-        self.ledger = Ledger(kernel, size, self.blocks)
+        self.ledger = Ledger(kernel, len(rows), self.blocks)
+        self._shares_rows = np.bincount(rows).max() > 1  # regression has two variables to a row
 
     def run(self, variables: Variables, tol: float, outermost: bool = False) -> None:
         """Improve `variables` in place until their gap is under `tol`, or a limit is met.
@@ -68,7 +69,7 @@ class Descent:
         self._adopt(variables, Move(active, part, part.coef - variables.coef[active], gap))
 
     def product(self, rows: Indices, columns: Indices, coef: Floats, slack: float) -> Floats:
-        return self.ledger.enter(multiply(self.kernel, rows, columns, coef, slack))
+        return self.ledger.enter(self._multiply(rows, columns, coef, slack))
 
     def _survey(self, variables: Variables, tol: float, outermost: bool) -> Survey | None:
         """None if it is time to stop."""
@@ -159,4 +160,14 @@ class Descent:
     def _update(self, variables: Variables, seen: Indices, move: Move) -> Product:
         """What the move takes from each residual, but for those that have `seen` it."""
         rows = variables.rows_but(seen)
-        return multiply(self.kernel, rows, move.after.rows, move.change, move.gap / 10)
+        return self._multiply(rows, move.after.rows, move.change, move.gap / 10)
+
+    def _multiply(self, rows: Indices, columns: Indices, coef: Floats, slack: float) -> Product:
+        if not self._shares_rows:
+            return multiply(self.kernel, rows, columns, coef, slack)
+        wanted, by_row = np.zeros(self.kernel.shape[0], bool), np.empty(self.kernel.shape[0])
+        wanted[rows] = True
+        distinct = np.flatnonzero(wanted)
+        product = multiply(self.kernel, distinct, columns, coef, slack)
+        by_row[distinct] = product.values
+        return product._replace(values=by_row[rows])

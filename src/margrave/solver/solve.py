@@ -76,7 +76,7 @@ def _solve_one(
     points = kernel.left if isinstance(kernel, Linear) else None
     if is_dear(kernel) and variables.size > WHOLE:
         kernel = Cached(kernel, kernel.quickest_precision(variables.rows), settings.memory)
-    descent = Descent(kernel, settings, variables.size, solution.steps[number])
+    descent = Descent(kernel, settings, variables.rows, solution.steps[number])
     ledger = descent.ledger
     guess = np.clip(variables.coef, variables.lower, variables.upper)
     if np.isinf(doubt[0]):  # a bare guess: the residuals are still those of zero
