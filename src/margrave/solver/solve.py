@@ -13,6 +13,7 @@ from margrave.kernels.linear import Linear
 from margrave.kernels.operator import SAFETY
 from margrave.runtime.arrays import Floats
 from margrave.runtime.job import report, side_by_side, time_left
+from margrave.runtime.simd import padded
 from margrave.solver.approach import approach
 from margrave.solver.block import WHOLE
 from margrave.solver.certificate import recheck, resolution
@@ -22,7 +23,7 @@ from margrave.solver.small import solve_small
 from margrave.solver.start import is_unbalanced, move_to, rebalance
 
 _ROUGH_TOL = 0.5
-_MOST_CACHES = 4  # that share the memory; fixed, so that no result depends on the threads
+_PARTIAL_CACHES = 4
 _MOST_CHECKS = 50  # each gains digits, so a few are enough unless the kernel is inconsistent
 
 
@@ -36,14 +37,22 @@ def solve(
     """
     solution = _first_solution(problems, guess)
     left = list(solve_small(kernel, problems, settings, solution))
-    at_once = min(len(left), _MOST_CACHES) if is_dear(kernel) else len(left)
-    settings = settings._replace(memory=settings.memory / max(at_once, 1))
+    at_once = max(min(len(left), _caches(kernel, problems, settings.memory)), 1)
+    settings = settings._replace(memory=settings.memory / at_once)
     rounds = [problems]
     if len(left) > 1 and time_left() < math.inf:  # lest the first problems take all the time
         rounds.insert(0, problems._replace(tol=np.maximum(problems.tol, _ROUGH_TOL)))
     for posed in rounds:
         side_by_side(partial(_solve_one, kernel, posed, settings, solution), left, at_once)
     return solution
+
+
+def _caches(kernel: Operator, problems: Problems, memory: float) -> int:
+    """How many problems may share the memory. It ignores the threads, so that results do too."""
+    if not is_dear(kernel):
+        return len(problems.tol)
+    whole = int(memory / (4 * padded(int(np.diff(problems.cuts).max()), np.float32) ** 2))
+    return whole if whole > 1 else _PARTIAL_CACHES
 
 
 def _first_solution(problems: Problems, guess: Floats | Solution | None) -> Solution:
