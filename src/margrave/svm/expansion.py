@@ -43,10 +43,9 @@ class Expansion:
         count, width = length(X), getattr(X, "size", 0) // max(length(X), 1)
         if self.basis is not None and self.basis.points.frame.dense:
             width = self.basis.points.rows.width
-        step = max(
-            256 if len(self.cuts) < 128 else 64,
-            _BATCH_VALUES // (width + len(self.coef) * len(self.cuts) + 4),
-        )
+        least = 256 if len(self.cuts) < 128 else 64
+        most = _BATCH_VALUES // (width + len(self.coef) * len(self.cuts) + 4)
+        step = max(least, most - most % least)  # whole panels
         for first in range(0, count, step):
             time_left()
             part = X if step >= count else take(X, np.arange(first, min(first + step, count)))
