@@ -46,6 +46,26 @@ def test_a_later_process_loads_a_fit_from_the_cache():
     assert run(COUNT_COMPILES.format(fit)).split() == ["0"]
 
 
+LARGE_FITS = """
+import numpy, margrave
+from scipy import sparse
+rng = numpy.random.default_rng(1)
+crowded = rng.normal(size=(30_000, 3)).round(1)
+wide = rng.normal(size=(5000, 400))
+text = sparse.random_array((9000, 8000), density=0.004, format="csr", rng=rng)
+for X, gamma in (crowded, 20), (wide, "scale"), (text, "scale"):
+    y = X @ rng.normal(size=X.shape[1]) + rng.normal(size=X.shape[0]) > 0
+    margrave.SVC(gamma=gamma, cache_size=50).fit(X, y).predict(X[:1024])
+"""
+
+
+def test_a_trial_on_a_sample_compiles_for_large_fits_too(tmp_path):
+    trial = "import margrave, numpy; X = numpy.random.default_rng(0).random((1500, 2)); "
+    run(trial + "margrave.SVC().fit(X, X[:, 0] > 0.5)", NUMBA_CACHE_DIR=str(tmp_path))
+    large = COUNT_COMPILES.format(f"exec({LARGE_FITS!r})")
+    assert run(large, NUMBA_CACHE_DIR=str(tmp_path)).split() == ["0"]
+
+
 def test_the_cache_notices_a_change_in_a_called_file(package):
     assert run(CALL, package).split() == ["2"]
     assert run(COUNT_COMPILES.format(CALL), package).split() == ["2", "0"]

@@ -16,6 +16,7 @@ import numba
 from numba.core import event
 
 _jit: Any = functools.partial(numba.njit, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+_cached: list[Any] = []
 
 
 def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
@@ -28,7 +29,13 @@ def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]
         stamp = _fingerprint(sys.modules[function.__module__])
         files = dispatcher._cache._cache_file
         files._version, files._source_stamp = (files._version, stamp), stamp
+        _cached.append(dispatcher)
     return dispatcher
+
+
+def is_filling_cache() -> bool:
+    """Whether this process has compiled something that later ones will find on disk."""
+    return any(dispatcher.stats.cache_misses for dispatcher in _cached)
 
 
 def vectorised(function: Callable[..., Any]) -> Callable[..., Any]:

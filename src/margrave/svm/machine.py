@@ -25,6 +25,7 @@ from margrave.solver import Problems, Settings, Solution, Status, solve
 from margrave.svm.convergence import judge
 from margrave.svm.exchange import from_solution, to_sklearn
 from margrave.svm.expansion import Expansion, KernelSpec
+from margrave.svm.rehearsal import rehearse_after
 from margrave.svm.training_set import TrainingSet
 
 
@@ -170,7 +171,9 @@ class KernelMachine(Estimator):
     def _solve(self, gram: Gram, problems: Problems, guess: Floats | Solution | None) -> Solution:
         max_steps = np.inf if self.max_iter == -1 else self.max_iter
         settings = Settings(max_steps, self.shrinking, self.cache_size * 2**20 / gram.users)
-        return solve(gram.operator, problems, settings, guess)
+        solution = solve(gram.operator, problems, settings, guess)
+        rehearse_after(len(problems.rows))
+        return solution
 
     def _previous_points(self, data: TrainingSet, labels: Floats | None = None) -> Indices | None:
         """For a warm start, where each support vector of the last fit is in the new data."""

@@ -94,7 +94,7 @@ def by_pair(coef: Floats, sizes: Indices) -> sparse.csr_array:
 
 def pair_values(sums: Floats, intercept: Floats) -> Floats:
     """Decision values of shape (rows, pairs), from each class's sums."""
-    values = np.empty((sums.shape[2], len(intercept)))
+    sums, values = np.ascontiguousarray(sums), np.empty((sums.shape[2], len(intercept)))
     in_slices(
         lambda part: _combine(sums, intercept, part.start, part.stop, values),
         len(values),
