@@ -152,3 +152,30 @@ def test_silent_unless_verbose(capsys):
     out, err = capsys.readouterr()
     assert not out
     assert all(word in err for word in ("[00:", "gap", "support vectors"))
+
+
+def test_a_thread_whose_partner_was_interrupted_unwinds():
+    """The main thread takes over part of a helper's task, and meets the Ctrl-C there."""
+    main_is_in, helper_is_in, ends = threading.Event(), threading.Event(), []
+
+    def inner(_):
+        if threading.current_thread() is threading.main_thread():
+            main_is_in.set()
+            raise KeyboardInterrupt
+        helper_is_in.set()
+        main_is_in.wait(30)
+
+    def outer(_):
+        if threading.current_thread() is threading.main_thread():
+            helper_is_in.wait(30)
+            return
+        try:
+            side_by_side(inner, range(2))
+        except BaseException as error:
+            ends.append(error)
+            raise
+
+    with pytest.raises(KeyboardInterrupt), running(2):
+        side_by_side(outer, range(2))
+    assert main_is_in.is_set() and len(ends) == 1
+    assert not [thread for thread in threading.enumerate() if "margrave" in thread.name]

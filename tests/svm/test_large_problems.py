@@ -9,6 +9,7 @@ from optimality import kkt_gap
 from scipy import sparse
 from sklearn import svm
 
+import margrave
 from margrave import SVC, SVR
 from margrave.kernels.cached import Cached
 from margrave.solver import descent
@@ -77,3 +78,38 @@ def test_calibration_folds_share_the_cache(monkeypatch):
     SVC(probability=True, cache_size=10).fit(X, s > 0)
     whole, *folds = (call.args[2] / 2**20 for call in caches.call_args_list)
     assert whole == 10 == pytest.approx(sum(folds))
+
+
+@pytest.mark.parametrize("cache_size", [200, 20])
+@pytest.mark.parametrize("kind", ["SVC", "SVR"])
+def test_a_wide_linear_fit_is_libsvms_whether_or_not_its_matrix_fits(kind, cache_size):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2700, 600)) / 25
+    s = X @ rng.normal(size=600) + rng.normal(size=2700)
+    y, params = s if kind == "SVR" else s > 0, {"kernel": "linear", "C": 0.3}
+    ours = getattr(margrave, kind)(**params, cache_size=cache_size).fit(X, y)
+    theirs = getattr(svm, kind)(**params).fit(X, y)
+    assert kkt_gap(ours, X, y)[0] <= ours.kkt_gap_ + 1e-9 <= ours.tol
+    np.testing.assert_allclose(ours.coef_, theirs.coef_, atol=2e-3)
+
+
+def test_regression_computes_a_rows_values_once_for_both_its_variables(monkeypatch):
+    products = Mock(wraps=descent.multiply)
+    monkeypatch.setattr(descent, "multiply", products)
+    SVR(gamma=1).fit(*low_dimensional(np.random.default_rng(0)))
+    asked = [call.args[1] for call in products.call_args_list]
+    assert max(map(len, asked)) > 4000
+    assert all(len(rows) == len(np.unique(rows)) for rows in asked)
+
+
+@pytest.mark.parametrize(("cache_size", "at_once"), [(20, 4), (30, 2), (100, 6)])
+def test_class_pairs_share_the_cache(monkeypatch, cache_size, at_once):
+    """A pair's whole matrix takes 12 to 14 MB, by the width of a vector."""
+    solver = sys.modules["margrave.solver.solve"]
+    monkeypatch.setattr(solver, "Cached", caches := Mock(wraps=Cached))
+    monkeypatch.setattr(solver, "side_by_side", spread := Mock(wraps=solver.side_by_side))
+    X = np.random.default_rng(0).normal(size=(3600, 300))
+    SVC(cache_size=cache_size).fit(X, np.arange(3600) % 4)
+    assert spread.call_args.args[2] == at_once
+    shares = [call.args[2] / 2**20 for call in caches.call_args_list]
+    assert shares == pytest.approx([cache_size / at_once] * 6)
