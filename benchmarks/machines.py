@@ -5,6 +5,7 @@
     python benchmarks/machines.py small                    # fits of milliseconds
     python benchmarks/machines.py family FOLDER [NAME ...]  # public sets: see docs/performance.md
     python benchmarks/machines.py unseen FOLDER [NAME ...]
+    python benchmarks/machines.py wide [NAME ...]           # generated, where we gain least
 
 Each contestant is warmed up on a slice first, so compiling stays out of the figures.
 """
@@ -77,6 +78,22 @@ def text(documents, words=50_000, length=80):
     return X, scores + rng.normal(size=documents) * scores.std() / 5 > np.median(scores)
 
 
+def embeddings(rows, features, classes=2):
+    """Unit vectors around 200 topics, with a decaying spectrum; a noisy rule gives the label."""
+    rng = np.random.default_rng(0)
+    spectrum = np.arange(1, features + 1) ** -0.5
+    topics = rng.normal(size=(200, features))[rng.integers(200, size=rows)]
+    X = (topics + rng.normal(size=(rows, features))) * spectrum
+    scores = X @ rng.normal(size=(features, classes))
+    labels = (scores + rng.normal(size=scores.shape) * scores.std() / 4).argmax(axis=1)
+    return rotated(preprocessing.normalize(X), labels)
+
+
+def regression(rows, features):
+    X, y = datasets.make_regression(rows, features, n_informative=20, noise=50, random_state=0)
+    return X, preprocessing.scale(y)
+
+
 def first(rows, X, y):
     return X[:rows], y[:rows]
 
@@ -122,6 +139,20 @@ def suites(folder):
         "dense-wide": Case(lambda: generated(12_000, 1000), {}),
     }
     return {"family": family, "unseen": unseen}
+
+
+WIDE = {
+    "embeddings-384": Case(lambda: embeddings(20_000, 384), {}),
+    "embeddings-768": Case(lambda: embeddings(20_000, 768), {}),
+    "embeddings-10-classes": Case(lambda: embeddings(20_000, 768, 10), {}),
+    "200-features": Case(lambda: generated(15_000, 200), {"C": 10}),
+    "5000-features": Case(lambda: generated(3000, 5000), {}),
+    "linear-5000-features": Case(lambda: generated(3000, 5000), {"kernel": "linear"}),
+    "linear-300-rows": Case(lambda: generated(300, 20_000), {"kernel": "linear"}, ALL),
+    "svr-100-features": Case(lambda: regression(10_000, 100), {}, estimator="SVR"),
+    "svr-500-features": Case(lambda: regression(8000, 500), {}, estimator="SVR"),
+    "near-identity": Case(lambda: generated(15_000, 30), {"gamma": 1}),
+}
 
 
 def measure(who, case, X, y):
@@ -201,25 +232,22 @@ def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("what", nargs="?", choices=["file", "small", "family", "unseen"])
-    parser.add_argument("path", nargs="?", type=Path)
-    parser.add_argument("words", nargs="*", help="a file's parameters, or names from a suite")
+    parser.add_argument("what", nargs="?", choices=["file", "small", "family", "unseen", "wide"])
+    parser.add_argument("words", nargs="*", help="a path, then parameters or a suite's names")
     parser.add_argument("--estimator", default="SVC")
     args = parser.parse_args()
-    if args.what not in (None, "small") and args.path is None:
-        parser.error(f"{args.what} needs a path")
+    if args.what in ("file", "family", "unseen"):
+        path = Path(args.words.pop(0)) if args.words else parser.error(f"{args.what} needs a path")
     warnings.simplefilter("ignore", FutureWarning)
     if args.what is None:
         race("generated", Case(lambda: generated(30_000, 20), {}, ALL, args.estimator))
     elif args.what == "file":
         params = dict(map(parameter, args.words))
-        race(
-            args.path.name, Case(lambda: read(args.path, dense=False), params, ALL, args.estimator)
-        )
+        race(path.name, Case(lambda: read(path, dense=False), params, ALL, args.estimator))
     elif args.what == "small":
         small()
     else:
-        cases = suites(args.path)[args.what]
+        cases = WIDE if args.what == "wide" else suites(path)[args.what]
         ratios = [race(name, cases[name]) for name in args.words or cases]
         print(f"geometric mean {statistics.geometric_mean(ratios):.1f}x, worst {min(ratios):.1f}x")
 
