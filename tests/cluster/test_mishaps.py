@@ -184,13 +184,19 @@ def wait_until(condition):
         time.sleep(0.02)
 
 
-def test_ctrl_c_leaves_no_model_and_no_task(client, cluster):
-    started, freed, model = Event(), Event(), IGEPSVM()
+@pytest.mark.parametrize("is_search", [False, True])
+def test_ctrl_c_leaves_no_model_and_no_task(client, cluster, is_search):
+    def stall(*_):
+        started.set()
+        return float(freed.wait(60))
+
+    started, freed = Event(), Event()
+    model = SearchCV(SVC(), {"gamma": [1, 2, 3]}, scoring=stall) if is_search else IGEPSVM()
     threading.Thread(
         target=lambda: (started.wait(60), _thread.interrupt_main(), freed.set())
     ).start()
     with pytest.raises(KeyboardInterrupt):
-        model.fit(through(lambda _: (started.set(), freed.wait(60))), y)
+        model.fit(X if is_search else through(stall), y)
     assert not hasattr(model, "classes_")
     wait_until(lambda: not cluster.scheduler.tasks)
 

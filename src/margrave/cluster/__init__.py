@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 try:
@@ -41,13 +42,21 @@ def fit(method: str, model: Any, *args: Any, **kwargs: Any) -> Any:
 
 
 def _fit(
-    train: Callable[..., None], model: Any, X: Any, y: Any, sample_weight: Any = None, *more: SVC
+    train: Callable[..., None],
+    model: Any,
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    template: SVC | None = None,
 ) -> None:
-    class_weight = (more[0] if more else model).class_weight
+    """A composite passes the `template` of its machines, which holds the class weights."""
+    if template is not None:
+        train = partial(train, template=template)
+    rows = partial(Partitions, model, X, y, sample_weight, (template or model).class_weight)
     try:
-        train(model, Partitions(model, X, y, sample_weight, class_weight, guess=True), *more)
+        train(model, rows(guess=True))
     except Miscounted:
-        train(model, Partitions(model, X, y, sample_weight, class_weight, guess=False), *more)
+        train(model, rows(guess=False))
 
 
 def predict(method: str, model: Any, *args: Any, **kwargs: Any) -> Any:
