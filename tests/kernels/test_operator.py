@@ -61,6 +61,19 @@ def test_values_and_sums_are_within_their_error_bound(
     assert error <= SAFETY * operator.rounding(j, coef, dtype) + 1e-15 * np.abs(coef).sum()
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("size", [1, 15, 16, 65, 128, 129, 385, 1000])
+def test_a_mirrored_square_is_whole_on_any_threads(size, dtype):
+    rng, kernel = np.random.default_rng(size), Kernel("rbf", 0.02)
+    X, rows = rng.normal(size=(1200, 200)) / 3, rng.permutation(1200)[:size]
+    with running(3):
+        square = Basis(kernel, X).gram().square(rows, dtype)
+    expected = exact(kernel, X[rows], X[rows])
+    np.testing.assert_allclose(square[:, :size], expected, rtol=30 * np.finfo(dtype).eps)
+    np.testing.assert_array_equal(square, Basis(kernel, X).gram().square(rows, dtype))
+    assert square.flags.c_contiguous and np.isfinite(square).all()
+
+
 @on_each_device
 @pytest.mark.parametrize("kind", ["rbf", "linear", "precomputed", "called"])
 def test_segments_are_summed_apart(kind):

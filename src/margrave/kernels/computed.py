@@ -21,7 +21,7 @@ from margrave.runtime.memory import aligned
 from margrave.runtime.simd import padded
 
 _FLOAT32_RANGE = 1e12  # of any one factor, so that no product overflows or turns denormal
-_COPYING = 0.7  # nanoseconds; a cheaper kernel value is quicker to compute than to mirror
+_TURNED_COST = 0.7  # nanoseconds; a cheaper kernel value never repays turning
 _SWEEPS = 4096  # rows, past which it pays to copy the columns side by side first
 _TURNED_ROWS = 1024  # the fewest that repay packing the columns, on each thread
 _PACKING = 100  # putting a row in a panel costs as much as this many kernel values
@@ -47,32 +47,25 @@ class Computed(Operator):
                 )
 
     def block(self, rows: Indices, columns: Indices, dtype: Precision = np.float64) -> Floats:
+        return self._columns(rows, columns, dtype, is_symmetric=False)[:, : len(rows)].T
+
+    def square(self, rows: Indices, dtype: Precision = np.float64) -> Floats:
+        whole = np.resize(rows, padded(len(rows), dtype))
+        return self._columns(whole, whole, dtype, is_symmetric=True)[: len(rows)]
+
+    def _columns(
+        self, rows: Indices, columns: Indices, dtype: Precision, is_symmetric: bool
+    ) -> Floats:
         out = aligned(len(columns), padded(len(rows), dtype), dtype)
         left, right = self.left.side(dtype), self.right.side(dtype)
 
         def write(part: slice) -> None:
             panel = new_panel(left)
             tiles.write_block(
-                self.formula, left, rows[part], right, columns, panel, out, part.start
+                self.formula, left, rows[part], right, columns, panel, out, part.start, is_symmetric
             )
 
         in_any_slices(write, len(rows), self._row_cost(columns, dtype), padded(1, dtype))
-        return out[:, : len(rows)].T
-
-    def square(self, rows: Indices, dtype: Precision = np.float64) -> Floats:
-        if self.cost < _COPYING:
-            return super().square(rows, dtype)
-        out, side = aligned(len(rows), padded(len(rows), dtype), dtype), self.left.side(dtype)
-        lanes = padded(1, dtype)
-
-        def write_half(part: slice) -> None:
-            panel = new_panel(side)
-            for first in range(part.start, part.stop, lanes):
-                some, later = rows[first : first + lanes], rows[first:]
-                tiles.write_block(self.formula, side, some, side, later, panel, out[first:], first)
-                tiles.mirror(out, first, first + len(some))
-
-        in_any_slices(write_half, len(rows), self._row_cost(rows, dtype), lanes)
         return out
 
     def apply_segments(
@@ -101,7 +94,7 @@ class Computed(Operator):
 
     def _is_quicker_turned(self, rows: Indices, columns: Indices, cuts: Indices) -> bool:
         """Packing is dear, and streaming costs by the entry: support vectors tend to be long."""
-        if self.cost < _COPYING or len(rows) < _TURNED_ROWS:
+        if self.cost < _TURNED_COST or len(rows) < _TURNED_ROWS:
             return False
         of_rows, of_columns = self.left.entries(rows), self.right.entries(columns)
         lanes = sum(padded(size, np.float32) for size in np.diff(cuts))

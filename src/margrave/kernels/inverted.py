@@ -21,7 +21,7 @@ from margrave.runtime.arrays import Floats, Indices, Precision
 from margrave.runtime.jit import compiled
 from margrave.runtime.job import in_slices, time_left
 from margrave.runtime.memory import aligned
-from margrave.runtime.simd import accumulate, lane_count, load, prefetch, splat, store
+from margrave.runtime.simd import accumulate, exp2, lane_count, load, prefetch, splat, store
 
 _CHUNK = 2048  # rows indexed together: their products stay in the first-level cache
 _COMMON = 64  # words with vectors, which stay in the second
@@ -138,5 +138,5 @@ def _add(
                 place += np.uintp(1)
         for at in range(0, _CHUNK, lanes):
             own = load(index.squares, at)
-            kernel = tiles.gaussian(scale, load(products, at), own, side.squares[column])
+            kernel = exp2(tiles.exponent(scale, load(products, at), own, side.squares[column]))
             accumulate(sums, at, coef[j] * kernel)

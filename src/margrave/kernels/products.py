@@ -8,7 +8,7 @@ from margrave.kernels.panel import Panel
 from margrave.kernels.rows import Rows
 from margrave.runtime.arrays import Indices
 from margrave.runtime.jit import inlined
-from margrave.runtime.simd import lane_count, load, multiply_add, splat, store
+from margrave.runtime.simd import lane_count, load, load_part, multiply_add, splat, store
 
 STRIP = 48  # features whose vectors stay in the first-level cache
 
@@ -26,21 +26,22 @@ def dot_products(panel: Panel, rows: Rows, columns: Indices) -> None:
 @inlined
 def _dense_products(panel: Panel, rows: Rows, columns: Indices) -> None:
     """Each strip is summed from zero, which leaves far less rounding error than one long sum."""
-    lanes, last, zero = lane_count(panel.tile), len(columns) - 1, splat(panel.tile, 0)
+    lanes, last, zero = lane_count(panel.tile), len(columns) - 1, splat(load_part(panel.tile, 0), 0)
     for first in range(0, rows.width, STRIP):
         for j in range(0, len(columns), 2):  # two columns share each load from the panel
-            a = rows.values[rows.starts[columns[j]] + first :]
-            b = rows.values[rows.starts[columns[min(j + 1, last)]] + first :]
-            with_a = with_b = zero
-            for k in range(min(STRIP, rows.width - first)):
-                vector = load(panel.values, (first + k + 1) * panel.values.shape[1])
-                with_a += vector * a[k]
-                with_b += vector * b[k]
-            if first:
-                with_a += load(panel.tile, j * lanes)
-                with_b += load(panel.tile, (j + 1) * lanes)
-            store(panel.tile, j * lanes, with_a)
-            store(panel.tile, (j + 1) * lanes, with_b)
+            a = rows.starts[np.uintp(columns[np.uintp(j)])]
+            b = rows.starts[np.uintp(columns[np.uintp(min(j + 1, last))])]
+            for lane in range(0, lanes, lane_count(zero)):
+                with_a = with_b = zero
+                for k in range(first, min(first + STRIP, rows.width)):
+                    vector = load_part(panel.values, (k + 1) * panel.values.shape[1] + lane)
+                    with_a += vector * rows.values[np.uintp(a + k)]
+                    with_b += vector * rows.values[np.uintp(b + k)]
+                if first:
+                    with_a += load_part(panel.tile, j * lanes + lane)
+                    with_b += load_part(panel.tile, (j + 1) * lanes + lane)
+                store(panel.tile, j * lanes + lane, with_a)
+                store(panel.tile, (j + 1) * lanes + lane, with_b)
 
 
 @inlined

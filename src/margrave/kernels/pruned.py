@@ -29,7 +29,10 @@ def spatial_order(gram: Computed) -> Indices | None:
     if not gram.is_local or len(points) < _LEAST_POINTS or points.rows.width > _MOST_FEATURES:
         return None
     sample = spread_sample(np.arange(len(points)))
-    if np.mean(gram.block(sample, sample) < ROUNDOFF[np.float32]) < 0.5:
+    if (
+        np.mean(gram.block(sample, sample, gram.quickest_precision(sample)) < ROUNDOFF[np.float32])
+        < 0.5
+    ):
         return None
     return kdtree.build(points.rows)[1]
 

@@ -11,14 +11,17 @@ from margrave.kernels.products import dot_products, squared_distances
 from margrave.runtime.arrays import Floats, Indices
 from margrave.runtime.jit import compiled, inlined
 from margrave.runtime.simd import (
+    SQUARE,
     accumulate,
     exp2,
     lane_count,
     load,
+    load_part,
     maximum,
     splat,
     store,
     total,
+    transpose,
 )
 
 POWER, GAUSSIAN, DISTANT_GAUSSIAN, TANH = range(4)
@@ -63,7 +66,7 @@ def weighted_sums(
                 for output in range(outputs):
                     partial = splat(panel.tile, 0)
                     for j in range(count):
-                        partial += coef[output, start + j] * load(panel.tile, j * lanes)
+                        partial += coef[output, np.uintp(start + j)] * load(panel.tile, j * lanes)
                     accumulate(out, (segment * outputs + output) * length + offset + first, partial)
 
 
@@ -102,16 +105,27 @@ def write_block(
     panel: Panel,
     out: Floats,
     offset: int,
+    is_symmetric: bool,
 ) -> None:
-    """Set out[j, offset + i] to k(rows[i], columns[j])."""
-    lanes = lane_count(panel.tile)
-    for first in range(0, len(rows), lanes):
-        pack(left, rows[first : first + lanes], panel)
+    """Set out[j, offset + i] to k(rows[i], columns[j]).
+
+    If that `is_symmetric`, and made of whole vectors, half its squares are mirrored from the rest.
+    They alternate like a chessboard's, so that each panel has as much to do.
+    """
+    lanes, width = lane_count(panel.tile), out.shape[1]
+    for first in range(offset, offset + len(rows), lanes):
+        pack(left, rows[first - offset :][:lanes], panel)
         for start in range(0, len(columns), TILE):
+            distance = (start // lanes - first // lanes) * is_symmetric
+            if distance and (distance > 0) == (distance % 2 == 0):
+                continue
             some = columns[start : start + TILE]
             fill_tile(formula, panel, right, some)
             for j in range(len(some)):
-                store(out, (start + j) * out.shape[1] + offset + first, load(panel.tile, j * lanes))
+                store(out, (start + j) * width + first, load(panel.tile, j * lanes))
+            for i in range(0, lanes if distance else 0, SQUARE):
+                for j in range(0, TILE, SQUARE):
+                    transpose(panel.tile, j * lanes + i, out, (first + i) * width + start + j)
 
 
 @inlined
@@ -126,11 +140,13 @@ def fill_tile(formula: Formula, panel: Panel, side: Side, columns: Indices) -> N
     if formula.kind == GAUSSIAN:
         own = load(panel.squares, 0)
         for j in range(len(columns)):
-            square = side.squares[columns[j]]
-            store(tile, j * lanes, gaussian(scale, load(tile, j * lanes), own, square))
+            square = side.squares[np.uintp(columns[j])]
+            store(tile, j * lanes, exponent(scale, load(tile, j * lanes), own, square))
+        _raise_two(tile, len(columns) * lanes)
     elif formula.kind == DISTANT_GAUSSIAN:
         for j in range(len(columns)):
-            store(tile, j * lanes, exp2(load(tile, j * lanes) * (-0.5 * scale)))
+            store(tile, j * lanes, load(tile, j * lanes) * (-0.5 * scale))
+        _raise_two(tile, len(columns) * lanes)
     elif formula.kind == TANH:
         for j in range(len(columns)):
             t = load(tile, j * lanes) * scale + formula.shift
@@ -148,17 +164,12 @@ def fill_tile(formula: Formula, panel: Panel, side: Side, columns: Indices) -> N
 
 
 @inlined
-def gaussian(scale: float, products: Any, squares: Any, square: float) -> Any:
-    return exp2(products * scale + (squares * (-0.5 * scale) + square * (-0.5 * scale)))
+def exponent(scale: float, products: Any, squares: Any, square: float) -> Any:
+    return products * scale + (squares * (-0.5 * scale) + splat(squares, square) * (-0.5 * scale))
 
 
-@compiled
-def mirror(square: Floats, first: int, last: int) -> None:
-    """Complete some rows of a symmetric matrix from its columns, and zero their padding."""
-    for start in range(last, len(square), 64):
-        for i in range(first, last):
-            for j in range(start, min(start + 64, len(square))):
-                square[np.uintp(i), np.uintp(j)] = square[np.uintp(j), np.uintp(i)]
-    for i in range(first, last):
-        for j in range(len(square), square.shape[1]):
-            square[i, j] = 0
+@inlined
+def _raise_two(powers: Floats, count: int) -> None:
+    """A loop of its own: within another, the chain of steps is too long for turns to overlap."""
+    for at in range(0, count, lane_count(load_part(powers, 0))):
+        store(powers, at, exp2(load_part(powers, at)))

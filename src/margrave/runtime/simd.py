@@ -1,14 +1,15 @@
 """Explicit vector arithmetic for compiled functions.
 
 A `Lanes` value holds `LANE_BYTES` of float32 or float64 and has the usual operators, with scalars
-broadcast. It spans a quarter of the processor's vector registers, so one expression keeps every
-pipeline full. LLVM lowers it to whatever instructions the processor has.
+broadcast. It spans eight registers, so one expression keeps every pipeline full. Code that holds
+several at once works on *parts*, which span a quarter of the processor's registers: all of a
+vector, or half. LLVM lowers both to whatever instructions the processor has.
 """
 
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -23,16 +24,19 @@ from margrave.runtime.arrays import Precision
 intrinsic: Callable[[Any], Callable[..., Any]] = extending.intrinsic
 
 
-def _lane_bytes() -> int:
+def _registers() -> tuple[int, int]:
+    """How many vector registers there are, and the bytes in each."""
     features = config.CPU_FEATURES  # type: ignore[attr-defined]
     if features is None:
         features = binding.get_host_cpu_features().flatten()
     if "+avx512f" in features:
-        return 512
-    return 128 if "+avx" in features or "+neon" in features else 64
+        return 32, 64
+    return 32 if "+neon" in features else 16, 32 if "+avx" in features else 16
 
 
-LANE_BYTES = _lane_bytes()
+_REGISTERS, _REGISTER_BYTES = _registers()
+LANE_BYTES, _PART_BYTES = 8 * _REGISTER_BYTES, _REGISTERS // 4 * _REGISTER_BYTES
+SQUARE = 8
 
 
 def padded(count: int, dtype: Precision) -> int:
@@ -41,9 +45,13 @@ def padded(count: int, dtype: Precision) -> int:
 
 
 class Lanes(types.Type):
-    def __init__(self, dtype: Any) -> None:
-        self.dtype, self.count = dtype, LANE_BYTES * 8 // dtype.bitwidth
-        super().__init__(f"Lanes({dtype})")
+    def __init__(self, dtype: Any, size: int = LANE_BYTES) -> None:
+        self.dtype, self.count = dtype, size * 8 // dtype.bitwidth
+        super().__init__(f"Lanes({dtype}, {self.count})")
+
+
+def _lanes_like(like: Any) -> Lanes:
+    return like if isinstance(like, Lanes) else Lanes(like.dtype)
 
 
 @register_model(Lanes)
@@ -111,11 +119,7 @@ def _address(context: Any, builder: Any, kind: Any, values: Any, vector: Any) ->
     return builder.bitcast(builder.gep(start, [values[1]]), vector.as_pointer())
 
 
-@intrinsic
-def load(_: Any, array: Any, offset: Any) -> Any:
-    """The vector at `offset` elements from the start of a contiguous array."""
-    lanes = Lanes(array.dtype)
-
+def _loading(array: Any, lanes: Lanes) -> Any:
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
         vector = context.get_value_type(lanes)
         return builder.load(_address(context, builder, array, values, vector), align=4)
@@ -124,14 +128,59 @@ def load(_: Any, array: Any, offset: Any) -> Any:
 
 
 @intrinsic
+def load(_: Any, array: Any, offset: Any) -> Any:
+    """The vector at `offset` elements from the start of a contiguous array."""
+    return _loading(array, Lanes(array.dtype))
+
+
+@intrinsic
+def load_part(_: Any, array: Any, offset: Any) -> Any:
+    """The part at `offset`."""
+    return _loading(array, Lanes(array.dtype, _PART_BYTES))
+
+
+@intrinsic
 def store(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
-    """The reverse of `load`."""
+    """The reverse of `load` or `load_part`."""
+    if lanes.dtype != array.dtype:
+        return None
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
         address = _address(context, builder, array, values, values[2].type)
         builder.store(values[2], address, align=4)
 
-    return types.none(array, types.intp, Lanes(array.dtype)), generate
+    return types.none(array, types.intp, lanes), generate
+
+
+@intrinsic
+def transpose(_: Any, source: Any, start: Any, target: Any, place: Any) -> Any:
+    """Copy the `SQUARE`-sided block at offset `start` of a matrix, transposed, to `place`."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
+        vector = ir.VectorType(context.get_value_type(source.dtype), SQUARE)
+
+        def lines(kind: Any, array: Any, offset: Any) -> Iterator[Any]:
+            width = builder.extract_value(
+                context.make_array(kind)(context, builder, array).shape, 1
+            )
+            for _ in range(SQUARE):
+                yield _address(context, builder, kind, (array, offset), vector)
+                offset = builder.add(offset, width)
+
+        rows = [builder.load(line, align=4) for line in lines(source, *values[:2])]
+        for step in 1, 2, 4:  # swap one bit of the row's number with that bit of the column's
+            low = [i ^ (step + SQUARE) if i & step else i for i in range(SQUARE)]
+            masks = [
+                ir.VectorType(ir.IntType(32), SQUARE)([i + up for i in low]) for up in (0, step)
+            ]
+            rows = [
+                builder.shuffle_vector(rows[i & ~step], rows[i | step], masks[bool(i & step)])
+                for i in range(SQUARE)
+            ]
+        for row, line in zip(rows, lines(target, *values[2:]), strict=True):
+            builder.store(row, line, align=4)
+
+    return types.none(source, types.intp, target, types.intp), generate
 
 
 @intrinsic
@@ -164,8 +213,8 @@ def accumulate(_: Any, totals: Any, offset: Any, lanes: Any) -> Any:
 
 @intrinsic
 def splat(_: Any, like: Any, value: Any) -> Any:
-    """`value` in every lane, in the precision of the array or vector `like`."""
-    lanes = Lanes(like.dtype)
+    """`value` in every lane, of a vector like `like`, or like one loaded from it."""
+    lanes = _lanes_like(like)
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
         return _broadcast(context, builder, values[1], value, lanes)
@@ -175,15 +224,15 @@ def splat(_: Any, like: Any, value: Any) -> Any:
 
 @intrinsic
 def lane_count(_: Any, like: Any) -> Any:
-    """The lanes in a vector of `like`'s precision: a constant to the compiler."""
-    count = Lanes(like.dtype).count
+    """The lanes in a vector like `like`: a constant to the compiler."""
+    count = _lanes_like(like).count
     return types.intp(like), lambda context, *_: context.get_constant(types.intp, count)
 
 
 @intrinsic
 def lane_numbers(_: Any, like: Any) -> Any:
-    """0, 1, 2, ... in the precision of `like`."""
-    lanes = Lanes(like.dtype)
+    """0, 1, 2, ... in a vector like `like`."""
+    lanes = _lanes_like(like)
     numbers = [float(number) for number in range(lanes.count)]
     return lanes(like), lambda context, *_: context.get_value_type(lanes)(numbers)
 

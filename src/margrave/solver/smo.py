@@ -15,6 +15,7 @@ from margrave.runtime.simd import (
     lane_numbers,
     largest,
     load,
+    load_part,
     maximum,
     splat,
     store,
@@ -112,11 +113,12 @@ def _set_bars(block: Variables, t: int, bars: Floats) -> None:
 
 @inlined
 def _move_and_find_top(g: Floats, move: float, rose: Floats, fell: Floats, bars: Floats) -> int:
-    best, place = splat(g, -np.inf), splat(g, 0)
-    for t in range(0, len(g), lane_count(g)):
-        moved = load(g, t) - move * (load(rose, t) - load(fell, t))
+    place = splat(load_part(g, 0), 0)
+    best = splat(place, -np.inf)
+    for t in range(0, len(g), lane_count(best)):
+        moved = load_part(g, t) - move * (load_part(rose, t) - load_part(fell, t))
         store(g, t, moved)
-        score = moved - load(bars, t)
+        score = moved - load_part(bars, t)
         best, place = maximum(score, best), if_greater(score, best, t, place)
     return _position(best, place)
 
@@ -126,10 +128,12 @@ def _find_partner(
     g: Floats, i: int, column: Floats, diagonal: Floats, bars: Floats, flattest: float
 ) -> tuple[int, float]:
     """The variable whose fall, as i rises, gains most; and the gap."""
-    best = place = widest = splat(g, 0)
-    for t in range(0, len(g), lane_count(g)):
-        slope = maximum(g[i] - load(g, t) - load(bars, t), 0)
-        curvature = maximum(diagonal[i] + load(diagonal, t) - 2 * load(column, t), flattest)
+    best = place = widest = splat(load_part(g, 0), 0)
+    for t in range(0, len(g), lane_count(best)):
+        slope = maximum(g[i] - load_part(g, t) - load_part(bars, t), 0)
+        curvature = maximum(
+            diagonal[i] + load_part(diagonal, t) - 2 * load_part(column, t), flattest
+        )
         gain = slope * slope / curvature
         best, place = maximum(gain, best), if_greater(gain, best, t, place)
         widest = maximum(slope, widest)
