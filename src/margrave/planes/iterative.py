@@ -34,7 +34,8 @@ class Stopping:
     def status(self, gap: float, steps: int, stalled: bool) -> Status | None:
         """Why to stop now, if at all."""
         if gap <= self.tol:
-            return Status.OPTIMAL
+            # A relative gap under one roundoff is luck, not proof.
+            return Status.OPTIMAL if self.tol >= math.ulp(1) else Status.STALLED
         if steps >= self.max_steps:
             return Status.STEP_LIMIT
         if time_left() <= 0:
