@@ -75,16 +75,16 @@ def test_a_workers_error_reaches_the_caller():
 
 @pytest.mark.parametrize("classes", [2, 3])
 def test_an_interrupt_leaves_no_thread_and_no_model(classes, monkeypatch):
-    calls, block, once = [], Computed.block, threading.Lock()
+    calls, square, once = [], Computed.square, threading.Lock()
 
     def interrupting(*args):
         calls.append(None)
-        if len(calls) > 12 and once.acquire(blocking=False):
+        if len(calls) > 5 and once.acquire(blocking=False):
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
-        return block(*args)
+        return square(*args)
 
     model = SVC(n_jobs=2, C=100)
-    monkeypatch.setattr(Computed, "block", interrupting)
+    monkeypatch.setattr(Computed, "square", interrupting)
     with pytest.raises(KeyboardInterrupt):
         model.fit(*problem(classes))
     assert not [thread for thread in threading.enumerate() if "margrave" in thread.name]

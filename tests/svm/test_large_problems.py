@@ -102,14 +102,14 @@ def test_regression_computes_a_rows_values_once_for_both_its_variables(monkeypat
     assert all(len(rows) == len(np.unique(rows)) for rows in asked)
 
 
-@pytest.mark.parametrize(("cache_size", "at_once"), [(20, 4), (30, 2), (100, 6)])
+@pytest.mark.parametrize(("cache_size", "at_once"), [(20, 4), (40, 2), (100, 6)])
 def test_class_pairs_share_the_cache(monkeypatch, cache_size, at_once):
-    """A pair's whole matrix takes 12 to 14 MB, by the width of a vector."""
+    """A pair's whole matrix takes 16 MB."""
     solver = sys.modules["margrave.solver.solve"]
     monkeypatch.setattr(solver, "Cached", caches := Mock(wraps=Cached))
     monkeypatch.setattr(solver, "side_by_side", spread := Mock(wraps=solver.side_by_side))
-    X = np.random.default_rng(0).normal(size=(3600, 300))
-    SVC(cache_size=cache_size).fit(X, np.arange(3600) % 4)
+    X = np.random.default_rng(0).normal(size=(4096, 300))
+    SVC(cache_size=cache_size).fit(X, np.arange(4096) % 4)
     assert spread.call_args.args[2] == at_once
     shares = [call.args[2] / 2**20 for call in caches.call_args_list]
     assert shares == pytest.approx([cache_size / at_once] * 6)

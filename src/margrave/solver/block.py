@@ -12,8 +12,8 @@ from margrave.solver.pivoting import empty_basis, pivot
 from margrave.solver.smo import smo, subtract_columns
 from margrave.solver.variables import Variables
 
-BLOCK = 896  # variables in a working set: it fits the cache, and no power of two strides through it
-WHOLE = 1536  # up to this many are solved as one block
+BLOCK = 1152  # variables in a working set: it fits the cache, and is no power of two to stride by
+WHOLE = 1920  # up to this many are solved as one block
 
 # Work is counted in multiply-adds, never in seconds, so that every run makes the same choices.
 _SMO_STEP_WORK = 1.5  # per variable of the block

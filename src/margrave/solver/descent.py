@@ -85,7 +85,7 @@ class Descent:
     def _is_whole(self, variables: Variables) -> bool:
         # A badly conditioned block overshoots wherever it cannot see, so it must see more.
         is_hard = self.blocks.has_pivoted or self.ledger.rounds > _MANY_ROUNDS
-        return variables.size <= (WHOLE * 5 // 3 if is_hard else WHOLE)
+        return variables.size <= (WHOLE * 4 // 3 if is_hard else WHOLE)
 
     def _is_worth_overlapping(self, variables: Variables) -> bool:
         """Many free variables mean many rounds, and a cheap kernel leaves much of each serial.
