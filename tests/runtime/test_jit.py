@@ -46,24 +46,31 @@ def test_a_later_process_loads_a_fit_from_the_cache():
     assert run(COUNT_COMPILES.format(fit)).split() == ["0"]
 
 
-LARGE_FITS = """
+FIT = """
 import numpy, margrave
 from scipy import sparse
 rng = numpy.random.default_rng(1)
-crowded = rng.normal(size=(30_000, 3)).round(1)
-wide = rng.normal(size=(5000, 400))
-text = sparse.random_array((9000, 8000), density=0.004, format="csr", rng=rng)
-for X, gamma in (crowded, 20), (wide, "scale"), (text, "scale"):
+for X, gamma in {}:
     y = X @ rng.normal(size=X.shape[1]) + rng.normal(size=X.shape[0]) > 0
-    margrave.SVC(gamma=gamma, cache_size=50).fit(X, y).predict(X[:1024])
+    margrave.SVC(gamma=gamma, cache_size=50).fit(X[:{}], y[:{}]).predict(X[:1024])
 """
+CROWDED = "(rng.normal(size=(30_000, 3)).round(1), 20),"
+WIDE = "(rng.normal(size=(5000, 400)), 'scale'),"
+TEXT = "(sparse.random_array((9000, 8000), density=0.004, format='csr', rng=rng), 'scale'),"
 
 
-def test_a_trial_on_a_sample_compiles_for_large_fits_too(tmp_path):
-    trial = "import margrave, numpy; X = numpy.random.default_rng(0).random((1500, 2)); "
-    run(trial + "margrave.SVC().fit(X, X[:, 0] > 0.5)", NUMBA_CACHE_DIR=str(tmp_path))
-    large = COUNT_COMPILES.format(f"exec({LARGE_FITS!r})")
+@pytest.mark.parametrize("data", [CROWDED, TEXT + WIDE], ids=["short", "long"])
+def test_a_trial_on_a_sample_compiles_for_large_fits_too(tmp_path, data):
+    run(FIT.format(data, 1500, 1500), NUMBA_CACHE_DIR=str(tmp_path))
+    large = COUNT_COMPILES.format(f"exec({FIT.format(data, None, None)!r})")
     assert run(large, NUMBA_CACHE_DIR=str(tmp_path)).split() == ["0"]
+
+
+@pytest.mark.parametrize("switch", ["enable", "disable"])
+def test_compiling_leaves_the_collector_as_it_was(tmp_path, switch):
+    code = f"import gc, numpy; from margrave.kernels.rows import column_moments as f; gc.{switch}()"
+    code += "; f(numpy.eye(2), numpy.arange(2), numpy.ones(2)); print(gc.isenabled())"
+    assert run(code, NUMBA_CACHE_DIR=str(tmp_path)).split() == [str(switch == "enable")]
 
 
 def test_the_cache_notices_a_change_in_a_called_file(package):

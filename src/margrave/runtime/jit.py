@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import gc
 import hashlib
 import inspect
 import sys
@@ -61,19 +62,28 @@ def _fingerprint(module: ModuleType) -> bytes:
     return hashlib.sha256(b"".join(parts)).digest()
 
 
-class _CompileNotice(event.Listener):
-    """Explains the one slow start to whoever is watching a terminal."""
+class _WhileCompiling(event.Listener):
+    """Explains the one slow start to whoever is watching a terminal, and shortens it.
 
-    told = False
+    The compiler makes millions of objects, and collecting among them takes a seventh of its time.
+    """
+
+    def __init__(self) -> None:
+        self._has_told = False
+        self._was_collecting: list[bool] = []  # compiles nest, under one lock
 
     def on_start(self, started: event.Event) -> None:
-        ours = started.data["dispatcher"].__module__.startswith("margrave.")
-        if ours and not self.told and sys.stderr and sys.stderr.isatty():
-            self.told = True
+        self._was_collecting.append(gc.isenabled())
+        if not started.data["dispatcher"].__module__.startswith("margrave."):
+            return
+        gc.disable()
+        if not self._has_told and sys.stderr and sys.stderr.isatty():
+            self._has_told = True
             print("margrave: compiling for this processor (first use only) ...", file=sys.stderr)
 
     def on_end(self, ended: event.Event) -> None:
-        pass
+        if self._was_collecting and self._was_collecting.pop():
+            gc.enable()
 
 
-event.register("numba:compile", _CompileNotice())
+event.register("numba:compile", _WhileCompiling())

@@ -172,7 +172,7 @@ class KernelMachine(Estimator):
         max_steps = np.inf if self.max_iter == -1 else self.max_iter
         settings = Settings(max_steps, self.shrinking, self.cache_size * 2**20 / gram.users)
         solution = solve(gram.operator, problems, settings, guess)
-        rehearse_after(len(problems.rows))
+        rehearse_after(gram.operator, len(problems.rows))
         return solution
 
     def _previous_points(self, data: TrainingSet, labels: Floats | None = None) -> Indices | None:
