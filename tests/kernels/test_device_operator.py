@@ -154,7 +154,9 @@ def test_every_thread_computes_on_the_callers_gpu(monkeypatch):
         def empty(self, shape, dtype, device):
             return np.empty(shape, dtype)
 
-    cupy = type("cupy", (), {"cuda": SimpleNamespace(Device=Gpu), "asnumpy": np.array})
+    parts = {"asnumpy": lambda array, out: np.array(array), "fuse": lambda function: function}
+    cupy = type("cupy", (), {"cuda": SimpleNamespace(Device=Gpu), **parts})
+    monkeypatch.setitem(sys.modules, "cupyx", SimpleNamespace(empty_pinned=np.empty))
     monkeypatch.setitem(sys.modules, "cupy", cupy)
     monkeypatch.setitem(sys.modules, "array_api_compat", SimpleNamespace(cupy=Namespace()))
     Gpu(1).use()

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +13,6 @@ from margrave.kernels import tiles
 from margrave.kernels.computed import Computed
 from margrave.kernels.kernel import Kernel
 from margrave.kernels.linear import Linear
-from margrave.kernels.operator import Operator
 from margrave.kernels.points import Points
 from margrave.kernels.resident import Resident, exact_distances, is_too_sparse, products, slices
 from margrave.runtime.arrays import Floats, Indices, Precision
@@ -30,6 +32,7 @@ class OnDevice(Computed):
     """Only indices, coefficients and results cross. Sums are float64, whatever their terms."""
 
     is_computed = False  # the host could not fetch values as fast
+    is_remote = True
 
     def __init__(self, kernel: Kernel, left: Points, right: Points, device: Device) -> None:
         super().__init__(kernel, left, right)
@@ -50,25 +53,27 @@ class OnDevice(Computed):
 
     def block(self, rows: Indices, columns: Indices, dtype: Precision = np.float64) -> Floats:
         out = aligned(len(columns), padded(len(rows), dtype), dtype)
-        device, (left, right) = self._device, self._sides[dtype]
+        left, right = self._sides[dtype]
         step = min(right.step(), len(columns) or 1, _MOST_COLUMNS)
-        with device.turn():
+        with self._device.turn():
             for part in slices(0, len(rows), left.step(step)):
                 X = left.take(rows[part])
                 for some in slices(0, len(columns), step):
-                    values = self._values(right.take(columns[some]), X)
-                    if self.is_local:
-                        values = device.xp.maximum(values, _LEAST[dtype])
-                    out[some, part] = device.download(values)
+                    out[some, part] = self._fetch(right.take(columns[some]), X, dtype)
         return out[:, : len(rows)].T
 
-    square = Operator.square
+    def square(self, rows: Indices, dtype: Precision = np.float64) -> Floats:
+        whole, (left, right) = np.resize(rows, padded(len(rows), dtype)), self._sides[dtype]
+        if len(whole) > left.step(len(rows)):
+            return self.block(whole, rows, dtype).T
+        with self._device.turn():  # one tile, which needs no copy on the host
+            return self._fetch(right.take(rows), left.take(whole), dtype)
 
     def apply_segments(
         self, rows: Indices, columns: Indices, coef: Floats, cuts: Indices, dtype: Precision
     ) -> Floats:
         out = np.zeros((len(cuts) - 1, len(coef), len(rows)))
-        device, (left, right), xp = self._device, self._sides[dtype], self._device.xp
+        device, (left, right) = self._device, self._sides[dtype]
         step = min(right.step(len(coef)), len(columns) or 1, _MOST_COLUMNS)
         with device.turn():
             for part in slices(0, len(rows), left.step(max(step, len(coef)))):
@@ -76,9 +81,7 @@ class OnDevice(Computed):
                 for segment in np.flatnonzero(np.diff(cuts)):
                     total = 0.0
                     for some in slices(cuts[segment], cuts[segment + 1], step):
-                        values = self._values(right.take(columns[some]), X)
-                        factors = device.upload(np.asarray(coef[:, some], np.float64))
-                        total = total + factors @ xp.astype(values, xp.float64, copy=False)
+                        total = total + self._sums(right.take(columns[some]), X, coef[:, some])
                     out[segment, :, part] = device.download(total)
         return out
 
@@ -110,16 +113,48 @@ class OnDevice(Computed):
         run = min(int(np.count_nonzero(coef)), _MOST_COLUMNS) if dtype is np.float64 else 0
         return 2 + math.sqrt(run) / 16
 
+    def _fetch(self, Z: Array, X: Array, dtype: Precision) -> Floats:
+        values, device = self._values(Z, X), self._device
+        return device.download(
+            device.xp.maximum(values, _LEAST[dtype]) if self.is_local else values
+        )
+
+    def _sums(self, Z: Array, X: Array, coef: Floats) -> Array:
+        device, xp, coef = self._device, self._device.xp, np.asarray(coef, np.float64)
+        if len(coef) > 1:
+            return device.upload(coef) @ xp.astype(self._values(Z, X), xp.float64, copy=False)
+        weighted_sum = _weighted_sum(device, self.formula.kind, self.formula.degree)
+        return weighted_sum(self._arguments(Z, X), device.upload(coef.T))
+
     def _values(self, Z: Array, X: Array) -> Array:
         """With a row for each row of Z."""
-        device, xp, (kind, scale, shift, degree) = self._device, self._device.xp, self.formula
+        kind, _, _, degree = self.formula
+        return _function(self._device.xp, kind, degree, self._arguments(Z, X))
+
+    def _arguments(self, Z: Array, X: Array) -> Array:
+        kind, scale, shift, _ = self.formula
         gamma = scale * math.log(2) / 2
         if kind == tiles.GAUSSIAN:
-            return xp.exp(products(device, Z, X, 2 * gamma, -gamma, 0.0))
+            return products(self._device, Z, X, 2 * gamma, -gamma, 0.0)
         if kind == tiles.DISTANT_GAUSSIAN:
-            return xp.exp(exact_distances(Z, X) * -gamma)
-        t = products(device, Z, X, scale, 0.0, shift)
-        return xp.tanh(t) if kind == tiles.TANH else t**degree
+            return exact_distances(Z, X) * -gamma
+        return products(self._device, Z, X, scale, 0.0, shift)
+
+
+def _function(xp: Any, kind: int, degree: int, arguments: Array) -> Array:
+    if kind == tiles.POWER:
+        return arguments**degree
+    return xp.tanh(arguments) if kind == tiles.TANH else xp.exp(arguments)
+
+
+@cache
+def _weighted_sum(device: Device, kind: int, degree: int) -> Callable[[Array, Array], Array]:
+    """Fused, it reads each argument once and stores no value."""
+
+    def weighted_sum(arguments: Array, weights: Array) -> Array:
+        return device.xp.sum(_function(device.xp, kind, degree, arguments) * weights, axis=0)
+
+    return device.fuse(weighted_sum)
 
 
 class LinearOnDevice(Linear, OnDevice):

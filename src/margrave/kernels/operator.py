@@ -21,6 +21,7 @@ class Operator(ABC):
     is_computed = True  # whether storing values could save time
     has_cheap_sums = False  # whether `apply` needs no single values
     is_local = False  # whether values fall to nothing with distance
+    is_remote = False  # whether sums are cheap beside the host's work, and single values dear
 
     @abstractmethod
     def block(self, rows: Indices, columns: Indices, dtype: Precision = np.float64) -> Floats:

@@ -16,6 +16,7 @@ from margrave.runtime.job import time_left
 
 _WIDE, _SPARSE = 8192, 0.05
 _RESIDENT_SHARE = 0.25  # of the memory, for one set of points in one precision
+_PIECE = 2**19  # values made dense at once: they stay in the host's cache
 
 # Not attributes of the points, which may be pickled.
 _copies: WeakKeyDictionary[Points, dict[tuple[Device, Precision], Array]] = WeakKeyDictionary()
@@ -57,7 +58,7 @@ class Resident:
         if key not in known:
             dtype = getattr(device.xp, self._dtype.__name__)
             copy = device.xp.empty(shape, dtype=dtype, device=device.place)
-            for part in slices(0, shape[0], self.step()):
+            for part in slices(0, shape[0], min(self.step(), _PIECE // self._width + 1)):
                 copy[part, :] = device.upload(self._dense(np.arange(part.start, part.stop)))
             known[key] = copy
         return known[key]

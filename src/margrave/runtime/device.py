@@ -16,17 +16,22 @@ from numpy.typing import NDArray
 Array: TypeAlias = Any  # one that lives on a device
 
 _MOST_TILE = 2**26  # values: enough to hide the time that it takes to launch their arithmetic
+_MOST_PINNED = 2**27  # bytes in one download; the pool keeps such memory for the next
 
 
 @dataclass(eq=False)
 class Device:
-    """A namespace of the array API, a place for its arrays, and what the standard leaves open."""
+    """A namespace of the array API, a place for its arrays, and what the standard leaves open.
+
+    `fuse` may compile a function of elementwise steps and a last sum into one pass over memory.
+    """
 
     xp: Any
     place: Any
     memory: int  # bytes
     download: Callable[[Array], NDArray[Any]]
     select: Callable[[], None]  # makes it the calling thread's current device
+    fuse: Callable[[Callable[..., Array]], Callable[..., Array]] = lambda function: function
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     @property
@@ -91,4 +96,12 @@ def cuda() -> Device:
 def _gpu(cupy: Any, xp: Any, number: int) -> Device:
     gpu = cupy.cuda.Device(number)
     _, total = gpu.mem_info  # not what is free, or tiles and last bits would vary by run
-    return Device(xp, number, total, cupy.asnumpy, gpu.use)
+    return Device(xp, number, total, functools.partial(_download, cupy), gpu.use, cupy.fuse)
+
+
+def _download(cupy: Any, array: Array) -> NDArray[Any]:
+    """Into pinned memory, which fills four times as fast and has no pages left to fault in."""
+    from cupyx import empty_pinned
+
+    is_modest = 0 < array.nbytes <= _MOST_PINNED
+    return cupy.asnumpy(array, out=empty_pinned(array.shape, array.dtype) if is_modest else None)

@@ -43,6 +43,8 @@ class Descent:
         self.kernel, self.settings = kernel, settings
         self.blocks = BlockSolver(settings.max_steps, steps)
         self.ledger = Ledger(kernel, len(rows), self.blocks)
+        # With a GPU a round costs what the host does in it, so fewer and larger ones pay.
+        self._block_size = 2 * BLOCK if kernel.is_remote else BLOCK
         self._shares_rows = np.bincount(rows).max() > 1  # regression has two variables to a row
 
     def run(self, variables: Variables, tol: float, outermost: bool = False) -> None:
@@ -51,7 +53,7 @@ class Descent:
         The outermost call also returns once the gap is lost in the drift.
         """
         survey = partial(self._survey, variables, tol, outermost)
-        next_move = partial(self._move, variables, Chooser(BLOCK), tol)
+        next_move = partial(self._move, variables, Chooser(self._block_size), tol)
         while found := survey():
             gap, active = found
             if active is not None:
@@ -85,15 +87,15 @@ class Descent:
     def _is_whole(self, variables: Variables) -> bool:
         # A badly conditioned block overshoots wherever it cannot see, so it must see more.
         is_hard = self.blocks.has_pivoted or self.ledger.rounds > _MANY_ROUNDS
-        return variables.size <= (WHOLE * 4 // 3 if is_hard else WHOLE)
+        return variables.size <= max(WHOLE * 4 // 3 if is_hard else WHOLE, self._block_size)
 
     def _is_worth_overlapping(self, variables: Variables) -> bool:
         """Many free variables mean many rounds, and a cheap kernel leaves much of each serial.
 
         The price is that a block's rows are updated twice, so they must be a small share.
         """
-        could_pay = self.kernel.cost <= _CHEAP and variables.size > 14 * BLOCK
-        return could_pay and int(np.count_nonzero(variables.free())) > BLOCK
+        could_pay = self.kernel.cost <= _CHEAP and variables.size > 14 * self._block_size
+        return could_pay and int(np.count_nonzero(variables.free())) > self._block_size
 
     def _move(
         self,
