@@ -57,6 +57,8 @@ def markdown(docstring):
 
 def methods(cls):
     for name, method in inspect.getmembers(cls, inspect.isroutine):
+        if not callable(method):  # a cached property passes for a routine
+            continue
         if not name.startswith("_") and (method.__module__ or "").startswith("margrave"):
             yield name, method
 
