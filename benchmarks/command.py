@@ -6,8 +6,6 @@ It times `--help`, races `svm-train` against LIBSVM's if that is installed, and 
 memory of predicting long CSV files. Without a file, it generates one.
 """
 
-from __future__ import annotations
-
 import argparse
 import os
 import shutil

@@ -12,6 +12,9 @@ from sklearn.preprocessing import StandardScaler
 
 import margrave
 from margrave.io import container, state
+from margrave.io.preparation import Scaling, Target
+from margrave.kernels.kernel import Kernel
+from margrave.planes.base import Planes
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(40, 3))
@@ -56,6 +59,25 @@ def test_plain_data_comes_back_as_it_was(value):
     container.write(file, {"model": state.encode(value, arrays, "value")}, arrays)
     _, document, arrays = container.read(file.getvalue())
     assert repr(state.decode(document["model"], arrays)) == repr(value)
+
+
+@pytest.mark.parametrize(
+    ("record", "field", "wrong"),
+    [
+        (Kernel("rbf", np.float32(2), np.int64(3), 0), "coef0", None),
+        (Kernel("poly", 2.0, 3, 0.0), "degree", 0.5),
+        (Planes(np.eye(2), np.ones(2), 1.0, np.arange(2)), "classes", [0, 1]),
+        (Target(None, ("a", "b"), 0.0, 1.0), "labels", "ab"),
+        (Scaling(None, np.ones(2)), "scale", None),
+    ],
+)
+def test_a_field_of_the_wrong_type_is_refused(record, field, wrong):
+    arrays = []
+    node = state.encode(record, arrays, "record")
+    assert repr(state.decode(node, arrays)) == repr(record)
+    node["object"][1][field] = wrong
+    with pytest.raises(ValueError, match=f"{field} is of the wrong type"):
+        state.decode(node, arrays)
 
 
 def test_a_random_state_goes_on_where_it_was(path):

@@ -1,6 +1,5 @@
 """Each method against its plain formula, solved by somebody else's solver."""
 
-import cvxopt
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -110,6 +109,7 @@ def twin_planes(case, C, epsilon):
             np.r_[0 * bounds, bounds],
         )
         options = {"show_progress": False, "abstol": 1e-11, "reltol": 1e-11}
+        cvxopt = pytest.importorskip("cvxopt")
         a = np.ravel(cvxopt.solvers.qp(*map(cvxopt.matrix, problem), options=options)["x"])
         z = np.linalg.solve(G, F.T @ a)
         yield z / np.sqrt(z[:-1] @ case.K @ z[:-1])

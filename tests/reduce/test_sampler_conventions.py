@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from imblearn.pipeline import make_pipeline
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
@@ -78,6 +77,7 @@ def test_the_seed_matters_and_the_threads_do_not(reducer):
 
 
 def test_in_an_imbalanced_learn_pipeline(reducer):
+    make_pipeline = pytest.importorskip("imblearn.pipeline").make_pipeline
     assert cross_val_score(make_pipeline(reducer, LogisticRegression()), X, y, cv=3).mean() > 0.8
 
 

@@ -1,6 +1,5 @@
 """The solver against a general QP solver, on problems that no estimator poses."""
 
-import cvxopt
 import numpy as np
 import pytest
 from optimality import kernel_matrix
@@ -38,6 +37,7 @@ def optimum(K, problem):
     box = np.concatenate([problem.upper, -problem.lower]) + 1e-12
     parts = K, -problem.target, np.vstack([eye, -eye]), box, sums * 1.0, problem.totals[0]
     options = {"show_progress": False, "abstol": 1e-10, "reltol": 1e-10}
+    cvxopt = pytest.importorskip("cvxopt")
     return cvxopt.solvers.qp(*map(cvxopt.matrix, parts), options=options)["primal objective"]
 
 

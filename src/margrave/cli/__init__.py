@@ -1,7 +1,5 @@
 """The `margrave` command. Its modules import the library late, so that `--help` is instant."""
 
-from __future__ import annotations
-
 import gc
 import re
 import signal
@@ -36,7 +34,7 @@ class _Margrave(click.Group):
             with warnings.catch_warnings():
                 warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
                 return super().invoke(ctx)
-        except (click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError):
+        except click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError:
             raise
         except Exception as error:
             if ctx.params["traceback"]:

@@ -130,7 +130,7 @@ def _table(entries: list[Entry], scoring: str) -> list[str]:
     rows = [["method", scoring, "fit (s)", "predict (s)", "rows kept", "support vectors"]]
     for each in entries:
         figures = each.score, each.fit_seconds, each.predict_seconds
-        cells = map("{:.{}f}".format, figures, (4, 3, 3))
+        cells = map("{:.{}f}".format, figures, (4, 3, 3), strict=True)
         rows.append([each.name, *("-" if cell == "nan" else cell for cell in cells), *each.sizes])
     remarks = ["", *(each.remark for each in entries)]
     return [

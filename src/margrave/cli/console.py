@@ -1,7 +1,5 @@
 """What the commands write: remarks on standard error, and cells of comma-separated text."""
 
-from __future__ import annotations
-
 import re
 import sys
 from collections.abc import Sequence
@@ -42,5 +40,6 @@ def aligned(rows: Sequence[Sequence[object]]) -> list[str]:
     cells = [list(map(str, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return [
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in cells
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:], strict=True)])
+        for row in cells
     ]

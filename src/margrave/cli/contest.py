@@ -1,7 +1,5 @@
 """The methods of `margrave compare`, run one after another against the clock."""
 
-from __future__ import annotations
-
 import math
 import time
 import warnings

@@ -1,7 +1,5 @@
 """`margrave inspect`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

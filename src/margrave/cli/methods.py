@@ -1,7 +1,5 @@
 """The methods that `--method` names, and the options that set their parameters."""
 
-from __future__ import annotations
-
 import contextlib
 import importlib
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """Scores that are summed batch by batch, so that no prediction need be kept."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any

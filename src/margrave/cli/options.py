@@ -1,7 +1,5 @@
 """Options that several commands share."""
 
-from __future__ import annotations
-
 import codecs
 import functools
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Importing the library quickly."""
 
-from __future__ import annotations
-
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """`margrave svm-scale`."""
 
-from __future__ import annotations
-
 import click
 
 from margrave.cli import options

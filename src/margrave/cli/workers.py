@@ -1,7 +1,5 @@
 """`--workers` and `--scheduler`: running a command on a Dask cluster."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext

@@ -1,7 +1,5 @@
 """Training and prediction on a Dask cluster. Only Dask input, or a client, brings this in."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import Any

@@ -1,7 +1,5 @@
 """LocalSVC: fence off regions that a worker can hold, send each its rows, and train there."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,5 @@
 """The exact SVC: refinement here, on the rows that the workers find violating the margin."""
 
-from __future__ import annotations
-
 import copy
 import math
 from functools import partial

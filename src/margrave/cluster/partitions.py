@@ -1,7 +1,5 @@
 """Labelled rows that stay where they are. Each pass reads and checks them again."""
 
-from __future__ import annotations
-
 import functools
 from typing import Any, NamedTuple
 
@@ -58,7 +56,9 @@ class Partitions:
         report("reading labels")
         sizes, self._X, *given = zip(*aligned(X, y, weights, guess=guess), strict=True)
         with sending_data():
-            self._targets = dask.persist(*map(remote(_encode), sizes, *given), optimize_graph=False)
+            self._targets = dask.persist(
+                *map(remote(_encode), sizes, *given, strict=True), optimize_graph=False
+            )
         tally = total(list(map(remote(_tally), self._targets)), _add_tallies)
         # These labels have one entry for each class, not for each row.
         every = np.arange(len(tally.classes))
@@ -72,7 +72,7 @@ class Partitions:
     def map(self, function: Function, *first: Any, empty: Any = None) -> list[Delayed]:
         """A task for `function(*first, part)` on each part. An empty part gives `empty`."""
         visit = remote(_visit, self._read, functools.partial(function, *first), empty)
-        return list(map(visit, self._starts, self._X, self._targets))
+        return list(map(visit, self._starts, self._X, self._targets, strict=True))
 
     def survey(self, draw: Function, add: Function) -> tuple[Moments, Any]:
         """The columns' moments and, from the same pass, the sum of what `draw` finds."""

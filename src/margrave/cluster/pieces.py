@@ -1,7 +1,5 @@
 """Dask arrays and data frames as runs of whole rows."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 import math

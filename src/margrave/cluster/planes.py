@@ -1,7 +1,5 @@
 """The planes that need only sums: one pass to fix the feature map, and one to add up."""
 
-from __future__ import annotations
-
 import operator
 from functools import partial
 

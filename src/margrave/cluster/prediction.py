@@ -1,7 +1,5 @@
 """Predictions for Dask input, a partition at a time."""
 
-from __future__ import annotations
-
 import copy
 import math
 from collections.abc import Iterator
@@ -40,11 +38,8 @@ def predict(model: Any, method: str, X: Any, like: Any = None) -> Any:
 @contextmanager
 def at_once() -> Iterator[None]:
     """Predictions come as NumPy arrays, for scikit-learn's metrics."""
-    token = _is_lazy.set(False)
-    try:
+    with _is_lazy.set(False):
         yield
-    finally:
-        _is_lazy.reset(token)
 
 
 def score(model: Any, X: Any, y: Any, sample_weight: Any = None) -> float:

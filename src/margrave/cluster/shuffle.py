@@ -4,8 +4,6 @@ It is the transposition of an array of parcels, which has a row for each partiti
 each group. The shuffle of data frames would make many copies on the way.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 import time
@@ -54,7 +52,8 @@ def regroup(
         in_order = itertools.chain(*zip(*packed, strict=True))
         grid = da.concatenate([da.from_delayed(each, (1, count), object) for each in in_order])
         delivered = grid.rechunk((-1, 1), method="p2p").to_delayed().ravel()
-        return compute(list(map(remote(_unpack, use, groups), range(count), delivered)), client)
+        tasks = map(remote(_unpack, use, groups), range(count), delivered, strict=True)
+        return compute(list(tasks), client)
 
 
 def _slices(client: Client, partition_bytes: float) -> int:

@@ -1,7 +1,5 @@
 """Our functions as Dask tasks: one thread each, with the caller's deadline and device."""
 
-from __future__ import annotations
-
 import contextvars
 import functools
 import logging

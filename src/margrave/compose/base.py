@@ -1,7 +1,5 @@
 """What it takes to train an SVC on part of the data as if it had seen the whole."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from types import SimpleNamespace

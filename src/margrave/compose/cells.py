@@ -4,8 +4,6 @@ Each division is decided on a sample that is drawn by a hash of the rows. So it 
 where the rows are kept, and one region can be divided without the others.
 """
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """One exact SVC for each cell of space."""
 
-from __future__ import annotations
-
 import copy
 import itertools
 from collections.abc import Callable

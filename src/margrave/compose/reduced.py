@@ -1,7 +1,5 @@
 """An SVC trained on a reduced set of rows, and then refined."""
 
-from __future__ import annotations
-
 import math
 import time
 from functools import partial

@@ -3,8 +3,6 @@
 The loop holds only the rows that it trains on. The others are behind a `Scan`, wherever they are.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple

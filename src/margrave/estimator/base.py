@@ -1,13 +1,11 @@
 """The life cycle of an estimator: a fit happens whole or not at all."""
 
-from __future__ import annotations
-
 import functools
 import inspect
 import sys
 from collections.abc import Callable
 from numbers import Integral, Real
-from typing import Any, ClassVar, TypeVar, cast
+from typing import Any, ClassVar, cast
 from weakref import WeakKeyDictionary
 
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -16,8 +14,6 @@ from sklearn.utils._param_validation import Interval, StrOptions, validate_param
 
 from margrave.runtime.device import on_device
 from margrave.runtime.job import running
-
-Method = TypeVar("Method", bound=Callable[..., Any])
 
 _derived: WeakKeyDictionary[Estimator, dict[str, Any]] = WeakKeyDictionary()
 
@@ -82,7 +78,7 @@ def _routed(method: Callable[..., Any], verb: str, args: tuple[Any, ...], kwargs
     return functools.partial(getattr(cluster, verb), method.__name__)
 
 
-def fitting(method: Method) -> Method:
+def fitting[Method: Callable[..., Any]](method: Method) -> Method:
     """Check the parameters, run the method as a job, and undo it if it fails or is interrupted.
 
     The method must replace attributes, not change them in place.
@@ -105,7 +101,7 @@ def fitting(method: Method) -> Method:
     return cast(Method, fit)
 
 
-def predicting(method: Method) -> Method:
+def predicting[Method: Callable[..., Any]](method: Method) -> Method:
     """Check that the estimator is fitted, and run the method as a job."""
 
     @functools.wraps(method)

@@ -1,7 +1,5 @@
 """Telling the user that a fit fell short."""
 
-from __future__ import annotations
-
 import warnings
 from typing import Any
 

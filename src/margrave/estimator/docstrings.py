@@ -1,13 +1,8 @@
 """Estimators share most of their parameters, so each is described once and filled in."""
 
-from __future__ import annotations
-
 import inspect
 import textwrap
 from collections.abc import Mapping
-from typing import TypeVar
-
-Class = TypeVar("Class", bound=type)
 
 _PARAMETERS = {
     "degree": ("int", "The degree of the polynomial kernel."),
@@ -31,7 +26,9 @@ _PARAMETERS = {
 }
 
 
-def with_sections(cls: Class, parameters: Mapping[str, tuple[str, str]], attributes: str) -> Class:
+def with_sections[Class: type](
+    cls: Class, parameters: Mapping[str, tuple[str, str]], attributes: str
+) -> Class:
     """Complete the docstring's Parameters, and add its Attributes, ahead of any Examples.
 
     `parameters` gives a type and a description for each name beyond those that all share.

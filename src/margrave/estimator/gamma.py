@@ -1,7 +1,5 @@
 """The kernel's parameters, and the meaning of `gamma="scale"`."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Checking features, labels and weights. Plain arrays skip scikit-learn's slower general checks."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Words for checking a model that came from a file, as compiled code trusts every index."""
 
-from __future__ import annotations
-
 from collections.abc import Sized
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Some rows of a table, whose columns can be read as words, numbers or dates."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 from collections import Counter

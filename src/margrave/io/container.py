@@ -1,7 +1,5 @@
 """The bytes of a model file: a version, JSON, arrays and a checksum. See docs/model-format.md."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import math

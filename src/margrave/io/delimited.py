@@ -1,7 +1,5 @@
 """CSV and its relatives. DuckDB finds the dialect and the header, and splits the fields."""
 
-from __future__ import annotations
-
 import io
 import itertools
 import re

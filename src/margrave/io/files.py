@@ -1,7 +1,5 @@
 """Opening files: decompression on the way in, and all or nothing on the way out."""
 
-from __future__ import annotations
-
 import io
 import os
 import secrets

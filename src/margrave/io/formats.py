@@ -1,7 +1,5 @@
 """Telling a data file's format from its first bytes, and reading NumPy's archives."""
 
-from __future__ import annotations
-
 import io
 import os
 import re

@@ -1,7 +1,5 @@
 """LIBSVM's model files, in both directions."""
 
-from __future__ import annotations
-
 import math
 from typing import IO, Any
 
@@ -200,7 +198,7 @@ class _Header:
             values: np.ndarray = np.array([kind(word) for word in words], kind)
             if len(values) == count and np.isfinite(values).all():
                 return values
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             pass
         numbers = "whole" if kind is int else "finite"
         raise ValueError(f"{self.name}, line {number}: {key} needs {count} {numbers} number(s)")

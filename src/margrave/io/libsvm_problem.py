@@ -1,7 +1,5 @@
 """A file of LIBSVM text, posed as a problem in the way that LIBSVM's svm-train poses it."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The scaling of LIBSVM's svm-scale, and its range files."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

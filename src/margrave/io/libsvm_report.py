@@ -1,7 +1,5 @@
 """The lines that LIBSVM's svm-train prints about a fit, worked out from the fitted model."""
 
-from __future__ import annotations
-
 import copy
 import itertools
 from collections.abc import Iterator

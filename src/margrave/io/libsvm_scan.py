@@ -1,7 +1,5 @@
 """The compiled scanner of LIBSVM's lines: some plain numbers, then `index:value` pairs."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from margrave.runtime.jit import compiled, inlined

@@ -1,7 +1,5 @@
 """LIBSVM's text format for data: a label, then `index:value` pairs, on each line."""
 
-from __future__ import annotations
-
 import io
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """What a user can say about a data file. Every default means: tell it from the file."""
 
-from __future__ import annotations
-
 from typing import Literal, NamedTuple
 
 Format = Literal["libsvm", "npz", "csv", "parquet", "arff"]

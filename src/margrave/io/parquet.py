@@ -1,7 +1,5 @@
 """Parquet files as one table, of which any piece or column can be read alone."""
 
-from __future__ import annotations
-
 import itertools
 import re
 from collections.abc import Callable, Iterator

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
@@ -14,7 +14,7 @@ from margrave.io.words import UNKNOWN, listed, positions
 if TYPE_CHECKING:
     from margrave.io.cells import Cells, Source
 
-Rows: TypeAlias = np.ndarray | sparse.csr_array
+type Rows = np.ndarray | sparse.csr_array
 
 _MOST_DENSE_WIDTH = 10  # features for each column; past this, the rows are kept sparse
 

@@ -1,7 +1,5 @@
 """An estimator together with the preparation of its data."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Checks that the parts of a model fit together, as compiled code trusts every index."""
 
-from __future__ import annotations
-
 import math
 from numbers import Integral, Real
 from typing import Any

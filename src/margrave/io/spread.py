@@ -4,8 +4,6 @@ How a column is prepared depends on that column alone. So each is surveyed whole
 and by the usual rules, and the rows are then prepared a piece at a time.
 """
 
-from __future__ import annotations
-
 import copy
 import functools
 import itertools

@@ -1,16 +1,13 @@
 """Estimators to and from plain data: JSON values that refer to a list of arrays."""
 
-from __future__ import annotations
-
 import dataclasses
 import functools
 import importlib
 import inspect
 import math
-import re
 import sys
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeAliasType, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 from scipy import sparse
@@ -20,17 +17,7 @@ import margrave
 from margrave.io.container import ModelFileError, check_shape
 
 _SPARSE = {"csr_array": sparse.csr_array, "csr_matrix": sparse.csr_matrix}
-_FIELD_TYPES: dict[str, Any] = {
-    "bool": bool,
-    "int": Integral,
-    "float": Real,
-    "str": str,
-    "str | None": str | None,
-    "tuple": tuple,
-    "tuple | None": tuple | None,
-    "Floats": np.ndarray,
-    "Indices": np.ndarray,
-}
+_WIDER: dict[Any, type] = {int: Integral, float: Real, Any: object}  # NumPy's scalars pass too
 
 
 def encode(value: Any, arrays: list[np.ndarray], where: str) -> Any:
@@ -156,10 +143,9 @@ def _state(instance: Any) -> dict[str, Any]:
 
 def _restored(cls: type, state: dict[str, Any]) -> Any:
     if _is_record(cls):
-        for field in dataclasses.fields(cls):
-            expected = _FIELD_TYPES.get(re.sub(r"\[.*\]", "", str(field.type)), object)
-            if field.name in state and not isinstance(state[field.name], expected):
-                raise ModelFileError(f"{cls.__name__}.{field.name} is not of type {field.type}")
+        for name, hint in get_type_hints(cls).items():
+            if name in state and not _fits(state[name], hint):
+                raise ModelFileError(f"{cls.__name__}.{name} is of the wrong type")
         return cls(**state)
     # Through the constructor, so that a parameter newer than the file gets its default.
     parameters = inspect.signature(cls).parameters
@@ -169,6 +155,16 @@ def _restored(cls: type, state: dict[str, Any]) -> Any:
             raise ModelFileError(f"it tries to replace {cls.__name__}.{name}")
     vars(estimator).update(state)
     return estimator
+
+
+def _fits(value: Any, hint: Any) -> bool:
+    """Whether the value is of the annotated class. What a container holds goes unchecked."""
+    kind = get_origin(hint) or hint
+    if kind is Union:
+        return any(_fits(value, option) for option in get_args(hint))
+    if isinstance(kind, TypeAliasType):
+        return _fits(value, kind.__value__)
+    return isinstance(value, _WIDER.get(kind, kind))
 
 
 def _random_state(name: str, key: np.ndarray, position: int, *rest: Any) -> np.random.RandomState:

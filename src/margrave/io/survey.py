@@ -60,7 +60,7 @@ def survey_array(X: Rows, weights: np.ndarray | None) -> Scaling:
     """Standardise dense data. Mostly-zero data keeps its zeros, and is brought within ±1."""
     if X.shape[1] > MAX_FEATURES:
         raise ValueError(f"X has {X.shape[1]:,} features; the limit is {MAX_FEATURES:,}.")
-    if sparse.issparse(X) and 2 * X.size < X.shape[0] * X.shape[1]:
+    if isinstance(X, sparse.csr_array) and 2 * X.size < X.shape[0] * X.shape[1]:
         largest = abs(X).max(axis=0).toarray().ravel()
         return Scaling(None, np.where(largest > 0, largest, 1.0))
     dense = X.toarray() if isinstance(X, sparse.csr_array) else X

@@ -183,5 +183,5 @@ def _said(error: Any) -> str:
     """The parser builds its message with %, which fails if the faulty value holds one."""
     try:
         return str(error)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return f"{type(error).__name__} at line {error.line}"

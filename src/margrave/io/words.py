@@ -1,7 +1,5 @@
 """Matching names, labels and categories that were typed or saved in slightly different ways."""
 
-from __future__ import annotations
-
 import contextlib
 import unicodedata
 from collections import Counter

@@ -1,7 +1,5 @@
 """A share of a job's time, for preparatory work that must leave the rest to what follows."""
 
-from __future__ import annotations
-
 from margrave.runtime.job import time_left
 
 

@@ -1,7 +1,5 @@
 """Balls that shrink as points are offered to them. Exact distances decide what they hold."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Kernel functions anchored at fixed points: training rows, support vectors or landmarks."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from margrave.kernels.computed import Computed

@@ -1,6 +1,6 @@
 """Stored columns, for kernels so dear that fetching beats computing."""
 
-from __future__ import annotations
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,7 +52,7 @@ class Cached(Operator):
         count = min(self._capacity // max(length, 1), len(rows))
         self._matrix = matrix = aligned(count, length, self._dtype)
         cuts = [*range(0, count, _TILE), *range(count, len(rows), _TILE), len(rows)]
-        spans = list(map(slice, cuts, cuts[1:]))
+        spans = [slice(*pair) for pair in pairwise(cuts)]
         tiles = [(a, b) for a in spans for b in spans if a.start <= min(b.start, count - 1)]
 
         def fill(part: slice) -> None:

@@ -1,7 +1,5 @@
 """The operator of the built-in kernels: values are computed afresh, which beats fetching them."""
 
-from __future__ import annotations
-
 import math
 from functools import cached_property
 from itertools import pairwise, starmap

@@ -1,7 +1,5 @@
 """Euclidean distances: roughly by the tile loop, with a bound on the error, or exactly."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Finding equal rows, by their content alone."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import NDArray
 

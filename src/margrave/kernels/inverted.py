@@ -4,8 +4,6 @@ Two texts share few of their words, but a panel pays for every word of each colu
 costs only the rows that have it. The commonest words keep dense vectors.
 """
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """A k-d tree over dense or sparse rows, which lets a search skip what is far away."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

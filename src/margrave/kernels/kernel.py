@@ -1,7 +1,5 @@
 """The built-in kernel functions and their parameters."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Weighted k-means on dense or sparse rows."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import sparse
 

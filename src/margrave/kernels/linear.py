@@ -1,7 +1,5 @@
 """The linear kernel, whose sums collapse into one weight vector."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from margrave.kernels.computed import Computed

@@ -1,7 +1,5 @@
 """A kernel of low rank, rewritten as the dot product of explicit features."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import linalg
 

@@ -1,7 +1,5 @@
 """The nearest of a few centres to each of many rows, exactly."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

@@ -5,8 +5,6 @@ every pair, allowing for their error, and the exact distance decides the rest. O
 takes the place of the walk.
 """
 
-from __future__ import annotations
-
 import math
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """The built-in kernels on a GPU, or on any other device of the array API."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import cache

@@ -1,7 +1,5 @@
 """What the layers above may ask of a kernel matrix, however its values come about."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 
 import numpy as np

@@ -5,8 +5,6 @@ serves dense and sparse data alike, and as every row keeps to its own lane, its 
 on the rows beside it.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A set of points, centred and laid out for the tile loop."""
 
-from __future__ import annotations
-
 from functools import cached_property, partial
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Dot products and distances between a panel's rows and a tile's columns, into `panel.tile`."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from margrave.kernels.panel import Panel

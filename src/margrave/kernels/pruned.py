@@ -1,7 +1,5 @@
 """The RBF kernel of a large set with itself, skipping pairs too far apart to matter."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Points on a device, laid out so that one matrix product gives a kernel's argument."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import cached_property
 from weakref import WeakKeyDictionary

@@ -1,7 +1,5 @@
 """Points as compiled code reads them: one layout for dense and sparse data alike."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Searches on a device: it measures every pair roughly, and the host decides those in doubt."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

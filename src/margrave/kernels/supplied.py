@@ -1,7 +1,5 @@
 """Kernel values that the user supplies, as a matrix or as a function."""
 
-from __future__ import annotations
-
 import math
 from abc import abstractmethod
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """The inner loop of everything: kernel values, one register-sized tile at a time."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

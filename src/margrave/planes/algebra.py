@@ -1,7 +1,5 @@
 """The few dense factorisations that the methods need."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 
 import numpy as np

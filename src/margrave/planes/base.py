@@ -1,7 +1,5 @@
 """What the six classifiers share: from input to sums, and from planes to predictions."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from numbers import Integral, Real

@@ -1,7 +1,5 @@
 """Fitted thresholds for the rule "nearest plane wins"."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.special import expit
 

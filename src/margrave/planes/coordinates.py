@@ -4,8 +4,6 @@ The sums are always taken over plain φ. Centring, scaling and whitening are cha
 made afterwards, so they cost no pass and do not depend on how the rows arrived.
 """
 
-from __future__ import annotations
-
 import warnings
 
 import numpy as np

@@ -4,8 +4,6 @@ The preconditioner is the Hessian as it was when last renewed. Renewing it at ev
 method; never renewing it is the Lagrangian SVM's iteration.
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The matrix E, with a row (φ(x), 1) for each training row, for the methods that revisit it."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from margrave.planes.coordinates import Coordinates

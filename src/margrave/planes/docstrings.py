@@ -1,8 +1,6 @@
 """The six classifiers share most parameters and attributes, so each is described once, here."""
 
-from __future__ import annotations
-
-from margrave.estimator.docstrings import Class, with_sections
+from margrave.estimator.docstrings import with_sections
 
 _CHOSEN = " 'auto' chooses it on held-out rows."
 _PARAMETERS = {
@@ -52,7 +50,7 @@ gap_ : float
     The largest share by which a plane's objective is above its minimum."""
 
 
-def documented(method: Class) -> Class:
+def documented[Class: type](method: Class) -> Class:
     """Add the Parameters and Attributes sections to a classifier's docstring."""
     attributes = _ATTRIBUTES.format(tuned=method._tuned)  # type: ignore[attr-defined]
     return with_sections(method, _PARAMETERS, attributes + _ITERATIVE * hasattr(method, "_iterate"))

@@ -3,8 +3,6 @@
 A plane is z = (w, b), with f(x) = w·φ(x) + b. Several planes are the rows of a matrix.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """The improved generalized eigenvalue proximal SVM."""
 
-from __future__ import annotations
-
 import functools
 from typing import Any
 

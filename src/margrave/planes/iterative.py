@@ -1,7 +1,5 @@
 """The methods that go back to the rows after the pass, until they are near enough the optimum."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import NamedTuple

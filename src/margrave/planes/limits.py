@@ -1,7 +1,5 @@
 """How large the Gram matrices are by default, and how large they may be."""
 
-from __future__ import annotations
-
 import math
 import os
 from pathlib import Path

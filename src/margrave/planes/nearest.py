@@ -1,7 +1,5 @@
 """The rule of the non-parallel methods: each class has a plane, and the nearest one wins."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from margrave.planes.base import PlaneClassifier

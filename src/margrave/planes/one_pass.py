@@ -1,7 +1,5 @@
 """The methods that need nothing but the sums, and so can learn from a stream of chunks."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any, Self
 

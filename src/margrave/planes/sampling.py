@@ -4,8 +4,6 @@ So a draw does not depend on the order of the rows, on how they are cut into chu
 a row is repeated or weighted. Drawing again from the draws of the parts gives that of the whole.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

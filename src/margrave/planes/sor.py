@@ -4,8 +4,6 @@ With R Rᵀ = G + εI and Z = E R⁻ᵀ, it is: minimise ½‖v‖² - Σa, for 
 plane is z = -R⁻ᵀv. Z is formed only for a working set of rows, and Z Zᵀ never.
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

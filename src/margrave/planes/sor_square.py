@@ -4,8 +4,6 @@ Woodbury's identity then gives the dual's matrix Q = F (AᵀA + εI)⁻¹ Fᵀ, 
 the others' F, from the rows' products alone. Those are the same for every class.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from margrave.planes.algebra import cholesky, inverse

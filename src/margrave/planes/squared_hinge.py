@@ -1,7 +1,5 @@
 """The Lagrangian and reduced SVMs: one objective, and two ways down to its minimum."""
 
-from __future__ import annotations
-
 from typing import Any, ClassVar
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The one pass over the data: a Gram matrix for each class."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass

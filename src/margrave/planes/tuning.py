@@ -3,8 +3,6 @@
 The sums without a fold are the whole sums less the fold's, so no candidate reads the data again.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """The twin SVM."""
 
-from __future__ import annotations
-
 from typing import Any, ClassVar
 
 import numpy as np

@@ -5,8 +5,6 @@ itself, and looks again only when that pair comes up and the other has changed. 
 that grows, and is everyone's nearest, does not send everyone looking after each merge.
 """
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

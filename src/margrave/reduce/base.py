@@ -1,7 +1,5 @@
 """What the reducers share: input, the size target, and the promise to keep every class."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from numbers import Integral
 from typing import Any, ClassVar, NamedTuple, Self

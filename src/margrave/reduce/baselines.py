@@ -1,7 +1,5 @@
 """The two plainest reductions, against which the papers measure theirs."""
 
-from __future__ import annotations
-
 import math
 from typing import Any, ClassVar
 

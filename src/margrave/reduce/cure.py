@@ -1,7 +1,5 @@
 """SVM-HC: each class is summed up by the representatives of a hierarchical clustering."""
 
-from __future__ import annotations
-
 import math
 from numbers import Real
 from typing import Any, ClassVar

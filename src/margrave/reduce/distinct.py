@@ -1,7 +1,5 @@
 """Labelled rows with their copies merged."""
 
-from __future__ import annotations
-
 from functools import cached_property
 
 import numpy as np

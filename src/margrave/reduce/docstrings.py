@@ -1,8 +1,6 @@
 """The parameters and attributes that every reducer has, described once."""
 
-from __future__ import annotations
-
-from margrave.estimator.docstrings import Class, with_sections
+from margrave.estimator.docstrings import with_sections
 
 _PARAMETERS = {
     "size": (
@@ -20,6 +18,6 @@ sample_weight_ : ndarray
     A weight for each row of the result, to pass to the estimator's `fit`."""
 
 
-def documented(reducer: Class) -> Class:
+def documented[Class: type](reducer: Class) -> Class:
     """Add the shared parameters and attributes to those in a reducer's docstring."""
     return with_sections(reducer, _PARAMETERS, _ATTRIBUTES)

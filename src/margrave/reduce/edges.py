@@ -1,7 +1,5 @@
 """Reducers that keep the rows where classes meet."""
 
-from __future__ import annotations
-
 from numbers import Integral, Real
 from typing import Any, ClassVar
 

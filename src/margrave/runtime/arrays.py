@@ -1,16 +1,14 @@
 """The kinds of array that pass between layers."""
 
-from __future__ import annotations
-
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[Any]  # float64, unless a `dtype` beside it says float32
-Indices: TypeAlias = NDArray[Any]  # of integers: np.intp wherever compiled code reads them
-Precision: TypeAlias = type[np.float32] | type[np.float64]
-Matrix: TypeAlias = Any  # a two-dimensional NumPy array or a SciPy CSR matrix, of float64
+type Floats = NDArray[Any]  # float64, unless a `dtype` beside it says float32
+type Indices = NDArray[Any]  # of integers: np.intp wherever compiled code reads them
+type Precision = type[np.float32] | type[np.float64]
+type Matrix = Any  # a two-dimensional NumPy array or a SciPy CSR matrix, of float64
 
 
 def ranges(starts: Indices, counts: Indices) -> Indices:

@@ -1,7 +1,5 @@
 """BLAS held to one thread while our own threads call it."""
 
-from __future__ import annotations
-
 import functools
 
 import scipy.linalg  # noqa: F401  SciPy has its own BLAS, which must be loaded to be found

@@ -4,8 +4,6 @@ In an executor, a thread that waits for its tasks sits idle. Here it helps with 
 so n threads keep n cores busy however the work is nested.
 """
 
-from __future__ import annotations
-
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence

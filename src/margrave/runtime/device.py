@@ -1,19 +1,17 @@
 """The GPU that a job asks for. All that is particular to CuPy is here."""
 
-from __future__ import annotations
-
 import functools
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array: TypeAlias = Any  # one that lives on a device
+type Array = Any  # one that lives on a device
 
 _MOST_TILE = 2**26  # values: enough to hide the time that it takes to launch their arithmetic
 _MOST_PINNED = 2**27  # bytes in one download; the pool keeps such memory for the next
@@ -66,11 +64,8 @@ current_device = _current.get  # None stands for the CPU
 @contextmanager
 def on_device(name: str) -> Iterator[None]:
     """Run the block on "cuda" if it says so. With "cpu" it stays where its caller runs."""
-    token = _current.set(_current.get() or (cuda() if name == "cuda" else None))
-    try:
+    with _current.set(_current.get() or (cuda() if name == "cuda" else None)):
         yield
-    finally:
-        _current.reset(token)
 
 
 def cuda() -> Device:

@@ -1,7 +1,5 @@
 """Compilation: lazy, cached on disk, and free of the GIL."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import gc

@@ -4,24 +4,19 @@ A job owns its threads and ends them when it ends, so nothing outlives a Ctrl-C 
 Code at any depth reaches the job through the functions of this module.
 """
 
-from __future__ import annotations
-
 import functools
 import math
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from contextvars import ContextVar
-from typing import Any, TypeVar
+from typing import Any
 
 from margrave.runtime.cores import available_cores
 from margrave.runtime.crew import Batch, Crew
 from margrave.runtime.progress import Progress
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 # Work is counted in rough nanoseconds.
 _LEAST_SHARED_WORK = 2e5  # below this, waking another thread costs more than it saves
@@ -72,12 +67,8 @@ def running(
         return
     deadline = math.inf if max_time is None else time.monotonic() + max_time
     job = Job(n_jobs, deadline, Progress() if verbose else None)
-    token = _current.set(job)
-    try:
+    with closing(job), _current.set(job):
         yield
-    finally:
-        _current.reset(token)
-        job.close()
 
 
 @contextmanager
@@ -108,14 +99,16 @@ def report(phase: str, **figures: float) -> None:
         job.progress.show(phase, figures)
 
 
-def side_by_side(
+def side_by_side[Item, Result](
     task: Callable[[Item], Result], items: Sequence[Item], at_most: float = math.inf
 ) -> list[Result]:
     """Run whole tasks, such as class pairs, at once. Idle threads help with the last ones."""
     return _share(_current.get(), task, items, at_most, is_whole=True)
 
 
-def both(first: Callable[[], Item], second: Callable[[], Result]) -> tuple[Item, Result]:
+def both[Item, Result](
+    first: Callable[[], Item], second: Callable[[], Result]
+) -> tuple[Item, Result]:
     """Two different tasks, side by side."""
     results: list[Any] = side_by_side(lambda task: task(), [first, second])
     return results[0], results[1]
@@ -131,7 +124,7 @@ def in_any_slices(task: Callable[[slice], None], count: int, cost: float, step: 
         in_slices(task, count, cost, step)
 
 
-def in_slices(
+def in_slices[Result](
     task: Callable[[slice], Result], count: int, cost: float, step: int = 1
 ) -> list[Result]:
     """Cover `range(count)` by calls of `task`, on all threads when that pays.
@@ -151,7 +144,7 @@ def in_slices(
     return _share(job, task, parts)
 
 
-def _share(
+def _share[Item, Result](
     job: Job | None,
     task: Callable[[Item], Result],
     items: Sequence[Item],

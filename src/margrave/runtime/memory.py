@@ -1,7 +1,5 @@
 """Working memory for the inner loops."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from margrave.runtime.arrays import Floats, Precision

@@ -1,7 +1,5 @@
 """The progress line of a verbose job."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 

@@ -1,7 +1,5 @@
 """A process-wide setting that several threads want at once."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager

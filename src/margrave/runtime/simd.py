@@ -6,8 +6,6 @@ several at once works on *parts*, which span a quarter of the processor's regist
 vector, or half. LLVM lowers both to whatever instructions the processor has.
 """
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable, Iterator
 from typing import Any

@@ -1,7 +1,5 @@
 """`SearchCV`: scikit-learn's grid search, with the fits arranged so that they share work."""
 
-from __future__ import annotations
-
 import itertools
 import sys
 import time

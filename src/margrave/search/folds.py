@@ -1,7 +1,5 @@
 """The data of a search: its folds, and how a model is fitted to one and scored on it."""
 
-from __future__ import annotations
-
 import functools
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass

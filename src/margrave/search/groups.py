@@ -1,7 +1,5 @@
 """Dividing a search into groups of fits that share work, and that need nothing from each other."""
 
-from __future__ import annotations
-
 import time
 import traceback
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """Successive halving (Jamieson & Talwalkar 2016): all candidates on few rows, few on all."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The kernel machines along C, ν and ε: one training set, and each solution from the last."""
 
-from __future__ import annotations
-
 from typing import Any, Self
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A path is a run of candidates that one estimator can visit on one fold, each from the last."""
 
-from __future__ import annotations
-
 import functools
 from abc import abstractmethod
 from typing import Any, ClassVar

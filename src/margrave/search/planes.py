@@ -1,7 +1,5 @@
 """The one-pass planes along ν, δ or C: one set of sums, and one pass to score every value."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

@@ -4,8 +4,6 @@ Rows in memory go to every worker, which then takes whole groups of fits. Rows t
 the cluster stay there, and each fit is spread over it.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any

@@ -4,8 +4,6 @@ Neither's cost can be foreseen from the other's, so descent may first spend what
 method would, and gives way only then. That wastes at most half the time.
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Solving one working set, by the cheapest method that can."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from margrave.kernels import Operator

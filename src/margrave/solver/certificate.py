@@ -1,7 +1,5 @@
 """Making the gap true in float64, at the price of rechecking only the rows that could set it."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The outer loop: shrink to the variables in play, solve a block, update the residuals."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple

@@ -4,8 +4,6 @@ With K = XX', a Newton step needs only a matrix of the features' size, and the n
 hardly depends on C or on the columns' scales, both of which make SMO crawl.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import linalg
 

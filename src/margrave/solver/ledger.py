@@ -1,7 +1,5 @@
 """The account of one descent: its effort, its rounding error, and the limits that end it."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Iterator

@@ -5,8 +5,6 @@ violator joins it, and a member that meets a bound leaves. The number of steps d
 the conditioning, but each costs the square of the basis's size.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What the solver is asked, and what it answers."""
 
-from __future__ import annotations
-
 from enum import IntEnum
 from typing import NamedTuple
 

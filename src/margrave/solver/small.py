@@ -4,8 +4,6 @@ Each is one block in float64, so its residuals are exact. Where it pays, they al
 stored kernel matrix, and a single compiled call solves many.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

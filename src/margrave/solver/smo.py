@@ -1,7 +1,5 @@
 """Sequential minimal optimisation on a stored block, with the pairs of Fan, Chen & Lin (2005)."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from margrave.runtime.arrays import Floats

@@ -1,7 +1,5 @@
 """Start, descend, certify; and again until the certificate holds."""
 
-from __future__ import annotations
-
 import math
 from functools import partial
 

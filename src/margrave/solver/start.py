@@ -1,7 +1,5 @@
 """Good places to start from."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from margrave.runtime.arrays import Floats, Indices

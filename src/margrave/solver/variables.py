@@ -1,7 +1,5 @@
 """The solver's state, for all of a problem's variables or for a subset of them."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Which variables are still in play, and which of those to move next."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import NDArray
 

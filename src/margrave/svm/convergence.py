@@ -1,7 +1,5 @@
 """Telling the user why a fit fell short."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,8 +1,6 @@
 """The five machines share most parameters and attributes, so each is described once, here."""
 
-from __future__ import annotations
-
-from margrave.estimator.docstrings import Class, with_sections
+from margrave.estimator.docstrings import with_sections
 
 _PARAMETERS = {
     "C": ("float", "The price of a training error. Lower values give a smoother model."),
@@ -44,6 +42,6 @@ support_, support_vectors_, n_support_, dual_coef_, intercept_, coef_, n_iter_, 
     As in scikit-learn."""
 
 
-def documented(machine: Class) -> Class:
+def documented[Class: type](machine: Class) -> Class:
     """Add the Parameters and Attributes sections to a machine's docstring."""
     return with_sections(machine, _PARAMETERS, _ATTRIBUTES)

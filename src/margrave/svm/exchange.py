@@ -1,7 +1,5 @@
 """Fitted models into scikit-learn's classes, and from other programs' solutions."""
 
-from __future__ import annotations
-
 import copy
 from typing import Any
 

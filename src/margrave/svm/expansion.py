@@ -1,7 +1,5 @@
 """Prediction: weighted sums of kernel values at the support vectors."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from typing import Any
 

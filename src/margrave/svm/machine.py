@@ -1,7 +1,5 @@
 """What the five kernel machines share: from input to operator, and from solution to model."""
 
-from __future__ import annotations
-
 from numbers import Integral, Real
 from typing import Any, ClassVar, NamedTuple, Self
 

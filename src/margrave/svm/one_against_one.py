@@ -1,7 +1,5 @@
 """A classifier made of one two-class machine for each pair of classes."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, NamedTuple, Self
 

@@ -1,7 +1,5 @@
 """Novelty detection."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, ClassVar, Self
 

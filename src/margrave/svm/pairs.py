@@ -4,8 +4,6 @@ Support vectors are grouped by class. In the pair of classes a < b, those of a h
 coefficients in row b - 1 and those of b in row a, and a positive value is a vote for a.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import combinations
 from typing import NamedTuple
@@ -52,7 +50,7 @@ def in_batches(data: TrainingSet, class_weights: Floats) -> Iterator[Pairs]:
         np.argsort(data.labels.astype(np.int16), kind="stable"),
     )
     starts, every = np.cumsum(sizes) - sizes, class_pairs(len(sizes))
-    step = max(1, _BATCH // (2 * sizes.max()))
+    step = max(1, _BATCH // (2 * int(sizes.max())))
     for first in range(0, len(every), step):
         own, other = every[first : first + step].ravel(), every[first : first + step, ::-1].ravel()
         counts = sizes[own]

@@ -1,7 +1,5 @@
 """Probabilities: a sigmoid for each pair (Platt 1999), and their coupling (Wu, Lin & Weng 2004)."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.special import expit
 

@@ -1,7 +1,5 @@
 """ε-regression and ν-regression."""
 
-from __future__ import annotations
-
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable

@@ -4,8 +4,6 @@ Otherwise a trial on a sample would leave seconds of compiling to the first real
 process of a read-only image that was warmed up by such a trial.
 """
 
-from __future__ import annotations
-
 import contextvars
 import math
 import threading

@@ -1,7 +1,5 @@
 """The caller's rows as the solver sees them: shuffled, with copies merged into weights."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from margrave.kernels.duplicates import fingerprints, group_duplicates
