@@ -19,7 +19,7 @@ class Operator(ABC):
     is_computed = True  # whether storing values could save time
     has_cheap_sums = False  # whether `apply` needs no single values
     is_local = False  # whether values fall to nothing with distance
-    is_remote = False  # whether sums are cheap beside the host's work, and single values dear
+    is_remote = False  # whether values cost little beside the host's work in a round
 
     @abstractmethod
     def block(self, rows: Indices, columns: Indices, dtype: Precision = np.float64) -> Floats:

@@ -19,8 +19,7 @@ def recheck(kernel: Operator, variables: Variables, target: Floats, doubt: Float
     support = support[np.argsort(variables.rows[support])]  # mixed signs keep partial sums small
     columns, coef = variables.rows[support], variables.coef[support]
     suspects, shares = _suspects(variables, doubt), np.ones(variables.size)
-    are_many = len(suspects) > 2 * _FEW and len(columns) > 10 * _FEW
-    if are_many and kernel.is_local and not kernel.is_remote:
+    if kernel.is_local and len(suspects) > 2 * _FEW and len(columns) > 10 * _FEW:
         shares[suspects] = _typical_values(kernel, variables.rows[suspects], columns, coef)
         suspects = _suspects(variables, doubt * shares)
     while len(suspects):
