@@ -86,7 +86,10 @@ def test_an_unscaled_linear_problem_reaches_tol_as_on_the_cpu():
 @pytest.mark.parametrize("name", PLANES)
 def test_the_planes_agree_with_the_cpus(name, downloads):
     weights = np.arange(len(y)) % 4
-    on_cpu = getattr(margrave, name)(n_landmarks=40).fit(X, y, weights)
+    on_cpu = getattr(margrave, name)(n_landmarks=40)
+    if hasattr(on_cpu, "tol"):  # iterations that round differently agree only as far as they go
+        on_cpu.set_params(tol=1e-10)
+    on_cpu.fit(X, y, weights)
     assert not downloads
     on_gpu = clone(on_cpu).set_params(device="cuda").fit(X, y, weights)
     assert (41, 41) in downloads  # the sums were made there
