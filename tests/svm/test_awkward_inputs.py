@@ -38,6 +38,16 @@ def test_no_finite_optimum(kind, copies, toy):
         kind(kernel="linear", C=np.inf).fit(X, np.tile(toy.y, copies))
 
 
+@pytest.mark.parametrize("kind", [SVC, SVR])
+def test_no_finite_optimum_even_if_the_coefficients_overflow(kind):
+    for seed in range(40):  # rounding decides which of these overflow
+        random = np.random.default_rng(seed)
+        X = random.normal(size=(300, 4))
+        y = np.digitize(X[:, 0] + X[:, 1] + random.normal(size=300) / 2, [-0.7, 0.7])
+        with pytest.raises(ValueError, match="no finite optimum"):
+            kind(kernel="linear", C=np.inf).fit(X, y)
+
+
 def test_a_hard_margin_where_there_is_one(toy):
     y = toy.X[:, 0] > 0
     assert (

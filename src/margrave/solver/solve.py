@@ -24,6 +24,13 @@ _ROUGH_TOL = 0.5
 _PARTIAL_CACHES = 4
 _MOST_CHECKS = 50  # each gains digits, so a few are enough unless the kernel is inconsistent
 
+NO_OPTIMUM = (
+    "C=inf allows no training error, but this kernel cannot fit these rows without one (the "
+    "classes overlap, or the targets do not fit in the tube), so there is no finite optimum. "
+    "Use a finite C."
+)
+_OVERFLOW = "The solver's numbers overflow. Scale the features, or lower C."
+
 
 def solve(
     kernel: Operator, problems: Problems, settings: Settings, guess: Floats | Solution | None = None
@@ -103,7 +110,7 @@ def _solve_one(
         tops, _, gap = variables.extremes()
         noise = resolution(kernel, variables)
         if not math.isfinite(noise):
-            raise ValueError("The solver's numbers overflow. Scale the features, or lower C.")
+            raise ValueError(NO_OPTIMUM if np.isinf(variables.upper).any() else _OVERFLOW)
         if gap + noise <= tol:
             ledger.status = Status.OPTIMAL
         elif gap <= max(tol / 4, 4 * noise * (2 * noise > tol)):

@@ -5,6 +5,7 @@ from typing import Any
 
 from margrave.estimator.convergence import warn_short, why_stopped
 from margrave.solver import Status
+from margrave.solver.solve import NO_OPTIMUM
 
 _HOPELESS = 1e-2  # with C = inf, rounding errors this large mean that coefficients ran away
 
@@ -13,11 +14,7 @@ def judge(machine: Any, status: Status, gap: float) -> None:
     """Raise if the problem has no optimum; otherwise warn that the solver did not reach it."""
     limited = status in (Status.STEP_LIMIT, Status.TIME_LIMIT)
     if not limited and getattr(machine, "C", 1) == math.inf and not gap < _HOPELESS:
-        raise ValueError(
-            "C=inf allows no training error, but this kernel cannot fit these rows without one "
-            "(the classes overlap, or the targets do not fit in the tube), so there is no finite "
-            "optimum. Use a finite C."
-        )
+        raise ValueError(NO_OPTIMUM)
     if not limited and not hasattr(machine, "C") and hasattr(machine, "classes_") and gap > 1e-2:
         advice = f"At nu={machine.nu:g} the classes overlap too much to leave a margin: raise nu."
     else:
